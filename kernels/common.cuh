@@ -1,0 +1,64 @@
+// What every kernel shares: integer names, pitched planes and the matcher's pixel.
+#pragma once
+
+typedef unsigned char u8;
+typedef unsigned short u16;
+typedef unsigned int u32;
+typedef unsigned long long u64;
+typedef short i16;
+
+// Instructions that only newer cards have sit behind these, each with a plain equivalent.
+// The self-test sets PLAIN to run the equivalents on a new card.
+#define AMPERE (__CUDA_ARCH__ >= 800 && !PLAIN)
+#define HOPPER (__CUDA_ARCH__ >= 900 && !PLAIN)
+
+#define KERNEL extern "C" __global__
+#define INLINE __device__ __forceinline__
+#define WARP 32
+#define ALL_LANES 0xffffffffu
+
+#ifndef DYNAMIC_SHARED
+#define DYNAMIC_SHARED(type, name) extern __shared__ __align__(16) type name[]
+#endif
+
+// A pitched buffer. Rows start at multiples of 16 bytes at least, so an aligned vector access that
+// starts inside a row stays inside the allocation. What lies past `width` is undefined.
+template <typename T>
+struct Plane {
+    char* data;
+    int pitch;  // in bytes
+    int width;
+    int height;
+
+    INLINE T* row(int y) const { return (T*)(data + (long long)y * pitch); }
+    // The row as elements of another type, for vector access.
+    template <typename V>
+    INLINE V* row_as(int y) const { return (V*)row(y); }
+    INLINE T& operator()(int x, int y) const { return row(y)[x]; }
+    INLINE bool contains(int x, int y) const { return (u32)x < (u32)width && (u32)y < (u32)height; }
+    // The element nearest to (x, y): the border repeats outward.
+    INLINE T clamped(int x, int y) const { return row(min(max(y, 0), height - 1))[min(max(x, 0), width - 1)]; }
+};
+
+INLINE int thread_x() { return blockIdx.x * blockDim.x + threadIdx.x; }
+INLINE int thread_y() { return blockIdx.y * blockDim.y + threadIdx.y; }
+
+// `Match` and `Reason` of src/stages/matching.rs. A match is one word: level, reason, confidence.
+typedef u32 Match;
+enum Reason { VALID, OUTSIDE, NO_TEXTURE, AMBIGUOUS, OCCLUDED, SPECKLE, OUT_OF_RANGE, FILLED };
+#define LEVELS_PER_PIXEL 32
+
+INLINE Match make_match(u32 level, u32 reason, u32 confidence) { return level | reason << 16 | confidence << 24; }
+INLINE int level_of(Match match) { return match & 0xffff; }
+INLINE int reason_of(Match match) { return (match >> 16) & 0xff; }
+INLINE int confidence_of(Match match) { return match >> 24; }
+INLINE bool is_valid(Match match) { return reason_of(match) == VALID; }
+INLINE bool has_level(Match match) { return is_valid(match) || reason_of(match) == FILLED; }
+// A match that was turned down. It keeps its level, which tells too near from too far.
+INLINE Match reject(Match match, Reason reason) { return make_match(level_of(match), reason, 0); }
+INLINE float disparity_px(Match match, int min_disparity) {
+    return (float)(min_disparity * LEVELS_PER_PIXEL + level_of(match)) * (1.0f / LEVELS_PER_PIXEL);
+}
+
+INLINE float not_a_number() { return __uint_as_float(0x7fc00000u); }
+INLINE float infinity() { return __uint_as_float(0x7f800000u); }

@@ -1,0 +1,47 @@
+// Depth, its standard deviation and the point cloud, one pixel to a thread.
+#include "common.cuh"
+
+struct View {
+    int min_disparity;
+    float focal_baseline, baseline_m, cx_px, cy_px, cx_offset_px, surest_sigma_px, sigma_step_px;
+};
+
+struct Point {
+    float x, y, z;
+};
+
+// Stores `value(match, parallax, finite, x, y)` for this thread's pixel.
+template <typename T, typename Value>
+INLINE void for_pixel(Plane<Match> matches, Plane<T> out, View view, Value value) {
+    int x = thread_x(), y = thread_y();
+    if (!out.contains(x, y)) return;
+    Match match = matches(x, y);
+    float parallax = disparity_px(match, view.min_disparity) + view.cx_offset_px;
+    out(x, y) = value(match, parallax, has_level(match) && parallax > 0.0f, x, y);
+}
+
+KERNEL void depth(Plane<Match> matches, Plane<float> out, View view) {
+    for_pixel(matches, out, view, [&](Match match, float parallax, bool finite, int, int) {
+        if (finite) return view.focal_baseline / parallax;
+        if (has_level(match)) return infinity();
+        if (reason_of(match) != OUT_OF_RANGE) return not_a_number();
+        return level_of(match) == 0 ? infinity() : -infinity();
+    });
+}
+
+KERNEL void depth_sigma(Plane<Match> matches, Plane<float> out, View view) {
+    for_pixel(matches, out, view, [&](Match match, float parallax, bool finite, int, int) {
+        if (!finite) return not_a_number();
+        float sigma_px = view.surest_sigma_px + view.sigma_step_px * (float)(255 - confidence_of(match));
+        return is_valid(match) ? view.focal_baseline / parallax * (sigma_px / parallax) : infinity();
+    });
+}
+
+KERNEL void depth_cloud(Plane<Match> matches, Plane<Point> out, View view) {
+    for_pixel(matches, out, view, [&](Match, float parallax, bool finite, int x, int y) {
+        if (!finite) return Point{not_a_number(), not_a_number(), not_a_number()};
+        float meters_per_pixel = view.baseline_m / parallax;
+        return Point{((float)x - view.cx_px) * meters_per_pixel, ((float)y - view.cy_px) * meters_per_pixel,
+                     view.focal_baseline / parallax};
+    });
+}

@@ -1,0 +1,1 @@
+//! Calibration from views of a board.

@@ -1,0 +1,9 @@
+//! `vergence devices`.
+
+/// List GPUs and cameras
+#[derive(clap::Args)]
+pub(super) struct Args {}
+
+pub(super) fn run(_args: Args) -> anyhow::Result<()> {
+    anyhow::bail!("this build lacks the command")
+}

@@ -1,0 +1,9 @@
+//! `vergence doctor`.
+
+/// Say what is wrong with a rig
+#[derive(clap::Args)]
+pub(super) struct Args {}
+
+pub(super) fn run(_args: Args) -> anyhow::Result<()> {
+    anyhow::bail!("this build lacks the command")
+}

@@ -1,0 +1,9 @@
+//! `vergence eval`.
+
+/// Score a benchmark folder
+#[derive(clap::Args)]
+pub(super) struct Args {}
+
+pub(super) fn run(_args: Args) -> anyhow::Result<()> {
+    anyhow::bail!("this build lacks the command")
+}

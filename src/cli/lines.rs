@@ -1,0 +1,9 @@
+//! `vergence lines`.
+
+/// Find painted lines in one image
+#[derive(clap::Args)]
+pub(super) struct Args {}
+
+pub(super) fn run(_args: Args) -> anyhow::Result<()> {
+    anyhow::bail!("this build lacks the command")
+}

@@ -1,0 +1,1 @@
+//! The flags for live runs.

@@ -1,0 +1,58 @@
+//! The flags that every command with an engine shares.
+
+use std::path::PathBuf;
+
+use crate::{Backend, Matcher, Preset, Result, Settings};
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Engine")]
+pub(super) struct EngineOptions {
+    /// A TOML file of settings, or the summary.json of an earlier run; flags override it
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Where to compute [default: auto]
+    #[arg(long)]
+    backend: Option<Backend>,
+    /// Threads of the CPU backend [default: one per core]
+    #[arg(long, value_name = "N")]
+    threads: Option<usize>,
+    /// The stereo matcher [default: sgm]
+    #[arg(long)]
+    matcher: Option<Matcher>,
+    /// Time against accuracy [default: balanced]
+    #[arg(long)]
+    preset: Option<Preset>,
+    /// How many disparities to search; more reaches nearer [default: 128]
+    #[arg(long, value_name = "N")]
+    disparities: Option<usize>,
+    /// The smallest disparity to search [default: 0]
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    min_disparity: Option<i32>,
+    /// Fill holes from the background beside them, and mark them as filled
+    #[arg(long)]
+    fill: bool,
+    /// Significant bits of 16-bit gray frames [default: found in each pair]
+    #[arg(long, value_name = "N")]
+    gray_bits: Option<u32>,
+}
+
+impl EngineOptions {
+    /// The defaults, overridden by the settings file and then by the flags.
+    pub fn settings(&self) -> Result<Settings> {
+        self.settings_over(Settings::default())
+    }
+
+    /// As [`settings`](Self::settings), but starting from `base` when there is no settings file.
+    pub fn settings_over(&self, base: Settings) -> Result<Settings> {
+        let mut settings = self.config.as_ref().map_or(Ok(base), Settings::read)?;
+        settings.backend = self.backend.unwrap_or(settings.backend);
+        settings.threads = self.threads.or(settings.threads);
+        settings.matcher = self.matcher.unwrap_or(settings.matcher);
+        settings.preset = self.preset.unwrap_or(settings.preset);
+        settings.disparities = self.disparities.unwrap_or(settings.disparities);
+        settings.min_disparity = self.min_disparity.unwrap_or(settings.min_disparity);
+        settings.filter.fill |= self.fill;
+        settings.gray_bits = self.gray_bits.or(settings.gray_bits);
+        Ok(settings)
+    }
+}

@@ -1,0 +1,9 @@
+//! `vergence record`.
+
+/// Save raw pairs as MCAP
+#[derive(clap::Args)]
+pub(super) struct Args {}
+
+pub(super) fn run(_args: Args) -> anyhow::Result<()> {
+    anyhow::bail!("this build lacks the command")
+}

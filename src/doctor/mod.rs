@@ -1,0 +1,1 @@
+//! Diagnosis of a rig from ordinary scenes.

@@ -1,0 +1,1 @@
+//! Image stages on their own.

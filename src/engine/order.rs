@@ -1,0 +1,43 @@
+//! The order of stages, for every backend. Those that the outputs do not need are dropped afterward.
+
+use crate::camera::Rectification;
+use crate::plan::Plan;
+use crate::stages::{
+    color, depth, disparity, drift, filter, gray, ground, lines, rectify, sgm, ssd, temporal,
+};
+use crate::{Config, Matcher, Result};
+
+pub(super) fn plan(config: &Config, rectification: &Rectification) -> Result<Plan> {
+    let (settings, range, preset) = (&config.settings, config.settings.range()?, config.settings.preset);
+    let mut whole = Plan::default();
+    let plan = &mut whole;
+
+    let raw = ["left frame", "right frame"].map(|name| plan.input(name, config.format.storage(config.size)));
+    let rgb = color::add(plan, raw, config.size, config.format, settings.gray_bits)?;
+    let rectified = rectify::add(plan, rgb, rectification);
+    let gray = gray::add(plan, rectified);
+
+    let paint = lines::add(plan, rectified[0], config.format.has_color(), &settings.lines)?;
+
+    let matches = plan.matcher(|plan| -> Result<_> {
+        let filters = settings.filter.over(match settings.matcher {
+            Matcher::Ssd => ssd::filters(preset),
+            Matcher::Sgm => sgm::filters(preset),
+        })?;
+        let matches = match settings.matcher {
+            Matcher::Ssd => ssd::add(plan, gray, range, preset, &filters, &settings.ssd)?,
+            Matcher::Sgm => sgm::add(plan, gray, range, preset, &filters, &settings.sgm)?,
+        };
+        let matches = filter::add(plan, matches, &filters);
+        let matches = temporal::add(plan, matches, gray[0], &settings.temporal)?;
+        disparity::add(plan, matches, range);
+        Ok(matches)
+    })?;
+    drift::add(plan, gray, matches, range, &settings.drift)?;
+
+    if let Some(geometry) = &rectification.geometry {
+        depth::add(plan, matches, range, geometry);
+        ground::add(plan, matches, paint, range, geometry, &settings.map)?;
+    }
+    Ok(whole)
+}

@@ -1,0 +1,91 @@
+//! Host buffers that are made once and lent out.
+
+use crossbeam_channel::{Receiver, Sender};
+
+use crate::cuda::Pinned;
+use crate::{Image, PixelFormat, Result, Size};
+
+/// Bytes aligned for any element type.
+pub(crate) enum Block {
+    Heap(Vec<u128>, usize),
+    Pinned(Pinned),
+}
+
+impl Block {
+    pub fn on_heap(length: usize) -> Self {
+        Self::Heap(bytemuck::zeroed_vec(length.div_ceil(size_of::<u128>())), length)
+    }
+}
+
+/// Equal blocks, each either here or lent.
+#[derive(Clone)]
+pub(crate) struct Pool {
+    free: Receiver<Block>,
+    back: Sender<Block>,
+}
+
+impl Pool {
+    pub fn new(count: usize, mut block: impl FnMut() -> Result<Block>) -> Result<Self> {
+        let (back, free) = crossbeam_channel::bounded(count);
+        for _ in 0..count {
+            back.send(block()?).expect("the receiver is right here");
+        }
+        Ok(Self { free, back })
+    }
+
+    pub fn take(&self) -> Option<Lease> {
+        self.free.try_recv().ok().map(|block| Lease { block, back: self.back.clone() })
+    }
+
+    /// A channel that is ready while a block is free. Wait on it with `Select::ready`; never receive.
+    pub fn free(&self) -> &Receiver<Block> {
+        &self.free
+    }
+}
+
+/// A block that goes back to its pool when dropped. It may outlive the pool.
+pub(crate) struct Lease {
+    block: Block,
+    back: Sender<Block>,
+}
+
+impl AsRef<[u8]> for Lease {
+    fn as_ref(&self) -> &[u8] {
+        match &self.block {
+            Block::Heap(words, length) => &bytemuck::cast_slice(words)[..*length],
+            Block::Pinned(pinned) => pinned.as_ref(),
+        }
+    }
+}
+
+impl AsMut<[u8]> for Lease {
+    fn as_mut(&mut self) -> &mut [u8] {
+        match &mut self.block {
+            Block::Heap(words, length) => &mut bytemuck::cast_slice_mut(words)[..*length],
+            Block::Pinned(pinned) => pinned.as_mut(),
+        }
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        // If the pool is gone, the block is freed instead.
+        let _ = self.back.try_send(std::mem::replace(&mut self.block, Block::on_heap(0)));
+    }
+}
+
+/// Frames for capture threads to fill. On CUDA they are pinned, so they upload fastest.
+#[derive(Clone)]
+pub struct ImagePool {
+    pub(super) pool: Pool,
+    pub(super) size: Size,
+    pub(super) format: PixelFormat,
+}
+
+impl ImagePool {
+    /// A frame of the engine's size and format, or `None` while all are in use. It holds what its last
+    /// user left in it, and comes back to the pool when dropped.
+    pub fn take(&self) -> Option<Image> {
+        Image::new(self.pool.take()?, self.size, self.format).ok()
+    }
+}

@@ -1,0 +1,122 @@
+//! What an engine is asked to do, and the checked plan that does it.
+
+use std::sync::Arc;
+
+use super::order;
+use crate::camera::{Geometry, Rectification, Rig};
+use crate::error::check_range;
+use crate::plan::{Export, Plan};
+use crate::{Error, Matcher, Output, Outputs, PixelFormat, Result, Settings, Size};
+
+/// Keeps each exported buffer aligned for its elements and for the copy engine.
+const EXPORT_ALIGN_BYTES: usize = 256;
+const MAX_RESULT_BUFFERS: usize = 256;
+
+/// The frames that an [`Engine`](crate::Engine) will get, and what it should make of them.
+///
+/// ```
+/// use vergence::{Config, Output, PixelFormat, Size};
+///
+/// let mut config = Config::new(Size::new(1280, 720), PixelFormat::Bgr8);
+/// config.outputs = config.outputs.with(Output::Confidence);
+/// config.settings.disparities = 64;
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Config {
+    /// The size of each raw frame.
+    pub size: Size,
+    /// The layout of each raw frame.
+    pub format: PixelFormat,
+    /// The calibration. Without one the frames count as rectified, and nothing comes out in meters.
+    pub rig: Option<Rig>,
+    /// What to compute. Only the stages that these need are run.
+    pub outputs: Outputs,
+    /// The stages' parameters.
+    pub settings: Settings,
+    /// How many results can exist at once, in flight or held by the caller.
+    pub result_buffers: usize,
+}
+
+impl Config {
+    /// Disparity from rectified frames, with default settings.
+    pub fn new(size: Size, format: PixelFormat) -> Self {
+        let outputs = Outputs::of(&[Output::Disparity]);
+        Self { size, format, rig: None, outputs, settings: Settings::default(), result_buffers: 4 }
+    }
+
+    fn check(&self) -> Result<()> {
+        self.format.check(self.size)?;
+        self.settings.thread_count()?;
+        check_range("result_buffers", self.result_buffers, 1..=MAX_RESULT_BUFFERS)?;
+        let problem = if self.outputs == Outputs::default() {
+            "no output is asked for; name at least one"
+        } else if self.rig.is_none() && self.outputs.intersects(Outputs::METRIC) {
+            "depth, clouds and maps are in meters, which takes a calibration; give one"
+        } else if self.outputs.contains(Output::Cost) && self.settings.matcher != Matcher::Ssd {
+            "only the ssd matcher has a cost output; use it, or ask for confidence"
+        } else {
+            return Ok(());
+        };
+        Err(Error::Settings(problem.into()))
+    }
+}
+
+/// A [`Config`] that has been checked, with its maps and tables computed.
+///
+/// Making one takes milliseconds and needs no GPU, so a change can be prepared on any thread and then
+/// given to [`Engine::reconfigure`](crate::Engine::reconfigure) between two frames.
+#[derive(Clone)]
+pub struct Program(pub(super) Arc<Prepared>);
+
+pub(super) struct Prepared {
+    pub config: Config,
+    pub geometry: Option<Geometry>,
+    pub notices: Vec<String>,
+    pub plan: Arc<Plan>,
+}
+
+impl Program {
+    /// Checks `config` and prepares its stages.
+    pub fn new(config: Config) -> Result<Self> {
+        config.check()?;
+        let rectification = Rectification::new(config.rig.as_ref(), config.size, &config.settings.rectify)?;
+        let mut plan = order::plan(&config, &rectification)?;
+        plan.prune(config.outputs);
+        let Rectification { geometry, notices, .. } = rectification;
+        Ok(Self(Arc::new(Prepared { config, geometry, notices, plan: Arc::new(plan) })))
+    }
+
+    /// What it was made from.
+    pub fn config(&self) -> &Config {
+        &self.0.config
+    }
+
+    /// The rectified cameras, if there is a calibration.
+    pub fn geometry(&self) -> Option<&Geometry> {
+        self.0.geometry.as_ref()
+    }
+
+    /// What users should be told once, such as that the calibration was scaled to the frames.
+    pub fn notices(&self) -> &[String] {
+        &self.0.notices
+    }
+
+    pub(crate) fn plan(&self) -> &Arc<Plan> {
+        &self.0.plan
+    }
+}
+
+/// Each export of `plan`, with the place of its packed rows in a result's block.
+pub(super) fn layout(plan: &Plan) -> impl Iterator<Item = (&Export, std::ops::Range<usize>)> {
+    plan.exports.iter().scan(0, |next, export| {
+        let place = *next..*next + plan.buffers[export.buffer.0].storage().pixels();
+        *next = place.end.next_multiple_of(EXPORT_ALIGN_BYTES);
+        Some((export, place))
+    })
+}
+
+/// The length of a result's block.
+pub(super) fn result_bytes(plan: &Plan) -> usize {
+    layout(plan).last().map_or(0, |(_, place)| place.end)
+}

@@ -1,0 +1,146 @@
+//! What comes out of one pair.
+
+mod drift;
+mod ground;
+mod lines;
+
+use ndarray::{ArrayView2, ArrayView3, Axis, Slice};
+
+use super::pool::Lease;
+use super::program::layout;
+use crate::camera::Geometry;
+use crate::image::Rgba;
+use crate::plan::{Element, Port};
+use crate::stages::{depth, disparity, rectify, ssd};
+use crate::{Outputs, Program, Size, Warning};
+
+/// What is known of a pair when it is submitted.
+pub(super) struct Ticket {
+    pub program: Program,
+    pub outputs: Outputs,
+    pub sequence: u64,
+    pub time_ns: u64,
+}
+
+/// The outputs for one pair, in the rectified left image. Arrays are indexed `[row, column]`, and an
+/// accessor returns `None` for an output that was not asked for.
+///
+/// It holds one of the engine's [result buffers](crate::Config::result_buffers) until it is dropped.
+/// It can be sent to other threads, and can outlive the engine.
+pub struct Results {
+    ticket: Ticket,
+    lease: Lease,
+}
+
+impl Results {
+    pub(super) fn new(ticket: Ticket, lease: Lease) -> Self {
+        Self { ticket, lease }
+    }
+
+    /// The pair's number, counted from 0.
+    pub fn sequence(&self) -> u64 {
+        self.ticket.sequence
+    }
+
+    /// Gives it the number that its pair has in a longer stream than the engine saw.
+    pub(crate) fn renumber(&mut self, sequence: u64) {
+        self.ticket.sequence = sequence;
+    }
+
+    /// The capture time that the pair was submitted with.
+    pub fn time_ns(&self) -> u64 {
+        self.ticket.time_ns
+    }
+
+    /// The configuration that this pair was processed with.
+    pub fn program(&self) -> &Program {
+        &self.ticket.program
+    }
+
+    /// The rectified cameras, if there is a calibration.
+    pub fn geometry(&self) -> Option<&Geometry> {
+        self.program().geometry()
+    }
+
+    /// Disparity in pixels; `+inf` where it is missing.
+    pub fn disparity(&self) -> Option<ArrayView2<'_, f32>> {
+        self.array(disparity::DISPARITY)
+    }
+
+    /// Each pixel's [`Reason`](crate::Reason), as its number.
+    pub fn reason(&self) -> Option<ArrayView2<'_, u8>> {
+        self.array(disparity::REASON)
+    }
+
+    /// Higher is surer; 0 where the disparity is missing or filled.
+    pub fn confidence(&self) -> Option<ArrayView2<'_, u8>> {
+        self.array(disparity::CONFIDENCE)
+    }
+
+    /// The SSD matcher's lowest sum of squared differences; `u32::MAX` where no disparity fits the image.
+    pub fn cost(&self) -> Option<ArrayView2<'_, u32>> {
+        self.array(ssd::COST)
+    }
+
+    /// Depth along the optical axis in meters: NaN if unknown, `-inf` if too near, `+inf` if too far.
+    pub fn depth(&self) -> Option<ArrayView2<'_, f32>> {
+        self.array(depth::DEPTH)
+    }
+
+    /// Each depth's standard deviation in meters: NaN where there is no finite depth, `+inf` where it is filled.
+    pub fn depth_sigma(&self) -> Option<ArrayView2<'_, f32>> {
+        self.array(depth::SIGMA)
+    }
+
+    /// Each pixel's x (right), y (down) and z (forward) in meters; NaN where there is no finite depth.
+    pub fn cloud(&self) -> Option<ArrayView3<'_, f32>> {
+        self.channels(depth::CLOUD)
+    }
+
+    /// The rectified left image as red, green and blue.
+    pub fn left(&self) -> Option<ArrayView3<'_, u8>> {
+        self.rgb(rectify::LEFT)
+    }
+
+    /// The rectified right image as red, green and blue.
+    pub fn right(&self) -> Option<ArrayView3<'_, u8>> {
+        self.rgb(rectify::RIGHT)
+    }
+
+    /// Whatever makes this result less trustworthy.
+    pub fn warnings(&self) -> Vec<Warning> {
+        let mut warnings = Vec::new();
+        warnings.extend(self.drift_warnings());
+        warnings.extend(self.ground_warnings());
+        warnings
+    }
+
+    /// The values of an exported buffer, row by row, and its size.
+    pub(crate) fn values<T: Element>(&self, port: Port<T>) -> Option<(&[T], Size)> {
+        let plan = self.program().plan();
+        let (export, place) = layout(plan).find(|(export, _)| export.name == port.name)?;
+        let computed = export.outputs.intersects(self.ticket.outputs);
+        computed
+            .then(|| (bytemuck::cast_slice(&self.lease.as_ref()[place]), plan.buffers[export.buffer.0].size))
+    }
+
+    pub(crate) fn array<T: Element>(&self, port: Port<T>) -> Option<ArrayView2<'_, T>> {
+        let (values, size) = self.values(port)?;
+        ArrayView2::from_shape((size.height, size.width), values).ok()
+    }
+
+    fn channels<T: Element, const N: usize>(&self, port: Port<[T; N]>) -> Option<ArrayView3<'_, T>> {
+        let (values, size) = self.values(port)?;
+        ArrayView3::from_shape((size.height, size.width, N), values.as_flattened()).ok()
+    }
+
+    fn rgb(&self, port: Port<Rgba>) -> Option<ArrayView3<'_, u8>> {
+        Some(self.channels(port)?.slice_axis_move(Axis(2), Slice::from(..3)))
+    }
+}
+
+impl std::fmt::Debug for Results {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "results {:?} of pair {}", self.ticket.outputs, self.ticket.sequence)
+    }
+}

@@ -1,0 +1,10 @@
+//! Files and devices: calibrations, recordings, cameras and results.
+
+pub(crate) mod calibration;
+pub(crate) mod live;
+#[cfg(feature = "cli")]
+pub(crate) mod output;
+#[cfg(feature = "recordings")]
+pub(crate) mod ros;
+#[cfg(feature = "recordings")]
+pub(crate) mod source;

@@ -1,0 +1,1 @@
+//! Line masks and polylines as files.

@@ -1,0 +1,4 @@
+//! Result files.
+
+pub(crate) mod lines;
+pub(crate) mod map;

@@ -1,0 +1,1 @@
+//! Color maps and polylines.

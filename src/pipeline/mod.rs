@@ -1,0 +1,1 @@
+//! The owner thread and its channels.

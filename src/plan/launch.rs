@@ -1,0 +1,189 @@
+//! How a stage declares its kernel launches. Nothing here calls the driver.
+
+use bytemuck::Pod;
+
+use super::{Buf, BufId, Element, Plan, Spec};
+use crate::Size;
+
+/// A `.cu` file and the headers that it includes, each as name and text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Source {
+    pub name: &'static str,
+    pub text: &'static str,
+    pub headers: &'static [(&'static str, &'static str)],
+}
+
+/// Embeds a file of `kernels/`, with `common.cuh` and any further headers named after it.
+macro_rules! kernel_source {
+    (@text $name:literal) => {
+        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/kernels/", $name))
+    };
+    ($name:literal $(, $header:literal)*) => {
+        $crate::plan::Source {
+            name: $name,
+            text: $crate::plan::kernel_source!(@text $name),
+            headers: &[
+                ("common.cuh", $crate::plan::kernel_source!(@text "common.cuh")),
+                $(($header, $crate::plan::kernel_source!(@text $header))),*
+            ],
+        }
+    };
+}
+pub(crate) use kernel_source;
+
+/// What a stage may know about the card when it shapes its launches.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Gpu {
+    /// Compute capability times ten: 90 for Hopper.
+    pub arch: u32,
+    pub multiprocessors: usize,
+    /// The most shared memory that one block can have. Every card has at least 48 KiB.
+    pub shared_bytes: usize,
+}
+
+/// A kernel's argument. Buffers arrive as `Plane<T>`.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Arg {
+    Input(BufId),
+    Output(BufId),
+    Value(Vec<u8>),
+}
+
+/// One kernel launch. Arguments are passed in the order in which they are added.
+#[derive(Clone, Debug)]
+pub(crate) struct Launch {
+    pub source: Source,
+    pub entry: &'static str,
+    pub defines: Vec<(&'static str, i64)>,
+    pub grid: [u32; 3],
+    pub block: [u32; 3],
+    pub shared_bytes: usize,
+    pub args: Vec<Arg>,
+}
+
+impl Launch {
+    /// A compile-time constant. Each different set compiles the whole file again.
+    pub fn define(&mut self, name: &'static str, value: impl TryInto<i64>) -> &mut Self {
+        self.defines.push((name, value.try_into().ok().expect("a kernel constant fits in 64 bits")));
+        self
+    }
+
+    /// Blocks along x, y and z, and threads per block.
+    pub fn shape(&mut self, grid: [usize; 3], block: [usize; 3]) -> &mut Self {
+        (self.grid, self.block) = (grid.map(|n| n as u32), block.map(|n| n as u32));
+        self
+    }
+
+    /// Enough blocks of 32×8 threads to give each element of `size` a thread.
+    pub fn cover(&mut self, size: Size) -> &mut Self {
+        self.shape([size.width.div_ceil(32), size.height.div_ceil(8), 1], [32, 8, 1])
+    }
+
+    /// As [`cover`](Self::cover), with a thread for each four elements of a row.
+    pub fn cover_quads(&mut self, size: Size) -> &mut Self {
+        self.cover(Size::new(size.width.div_ceil(4), size.height))
+    }
+
+    /// The size of the kernel's `DYNAMIC_SHARED` array.
+    pub fn shared(&mut self, bytes: usize) -> &mut Self {
+        self.shared_bytes = bytes;
+        self
+    }
+
+    /// A buffer that the kernel only reads.
+    pub fn input<T>(&mut self, buffer: Buf<T>) -> &mut Self {
+        self.args.push(Arg::Input(buffer.id));
+        self
+    }
+
+    /// A buffer that the kernel writes, and may also read.
+    pub fn output<T>(&mut self, buffer: Buf<T>) -> &mut Self {
+        self.args.push(Arg::Output(buffer.id));
+        self
+    }
+
+    /// A number or a `repr(C)` struct. Unlike a constant, it changes with no new compilation.
+    pub fn value(&mut self, value: impl Pod) -> &mut Self {
+        self.args.push(Arg::Value(bytemuck::bytes_of(&value).to_vec()));
+        self
+    }
+}
+
+/// A node of a frame's graph.
+#[derive(Clone, Debug)]
+pub(crate) enum Command {
+    Launch(Launch),
+    Fill(BufId, u8),
+}
+
+impl Command {
+    /// Each buffer that it touches, and whether it writes to it.
+    pub fn accesses(&self) -> Vec<(BufId, bool)> {
+        let access = |arg: &Arg| match *arg {
+            Arg::Input(id) => Some((id, false)),
+            Arg::Output(id) => Some((id, true)),
+            Arg::Value(_) => None,
+        };
+        match self {
+            Self::Launch(launch) => launch.args.iter().filter_map(access).collect(),
+            Self::Fill(id, _) => vec![(*id, true)],
+        }
+    }
+}
+
+/// The GPU's version of a plan. Commands that share no written buffer may run at the same time.
+pub(crate) struct Kernels {
+    pub gpu: Gpu,
+    /// The plan's buffers, then the scratch buffers.
+    pub buffers: Vec<Spec>,
+    /// Each command, after the index of its step.
+    pub commands: Vec<(usize, Command)>,
+    step: usize,
+}
+
+impl Kernels {
+    /// Asks each of the plan's stages for its launches.
+    pub fn of(plan: &Plan, gpu: Gpu) -> Self {
+        let mut kernels = Self { gpu, buffers: plan.buffers.clone(), commands: Vec::new(), step: 0 };
+        for (index, step) in plan.steps.iter().enumerate() {
+            kernels.step = index;
+            step.stage.cuda(&mut kernels);
+        }
+        kernels
+    }
+
+    /// A buffer that only the GPU needs. It starts as zeros and keeps its contents between frames.
+    pub fn scratch<T: Element>(&mut self, name: &'static str, size: Size) -> Buf<T> {
+        Spec::push(&mut self.buffers, name, size, None)
+    }
+
+    /// Sets every byte of `buffer`, in each frame.
+    pub fn fill<T>(&mut self, buffer: Buf<T>, byte: u8) {
+        self.commands.push((self.step, Command::Fill(buffer.id, byte)));
+    }
+
+    /// Launches the `extern "C"` kernel named `entry`, by default as a single thread.
+    pub fn launch(&mut self, source: Source, entry: &'static str) -> &mut Launch {
+        let launch = Launch {
+            source,
+            entry,
+            defines: Vec::new(),
+            grid: [1; 3],
+            block: [1; 3],
+            shared_bytes: 0,
+            args: Vec::new(),
+        };
+        self.commands.push((self.step, Command::Launch(launch)));
+        match self.commands.last_mut() {
+            Some((_, Command::Launch(launch))) => launch,
+            _ => unreachable!("a launch was just pushed"),
+        }
+    }
+
+    pub fn launches(&self) -> impl Iterator<Item = &Launch> {
+        self.commands.iter().filter_map(|(_, command)| match command {
+            Command::Launch(launch) => Some(launch),
+            Command::Fill(..) => None,
+        })
+    }
+}

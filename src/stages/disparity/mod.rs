@@ -1,0 +1,65 @@
+//! Unpacks the finished matches into disparity, reason and confidence.
+
+use super::matching::{Match, Range};
+use crate::Output;
+use crate::plan::{Buf, Kernels, Memory, Plan, Port, Source, Stage, kernel_source};
+
+pub(crate) const DISPARITY: Port<f32> = Port::of("disparity", Output::Disparity);
+pub(crate) const REASON: Port<u8> = Port::of("reason", Output::Reason);
+pub(crate) const CONFIDENCE: Port<u8> = Port::of("confidence", Output::Confidence);
+
+const SOURCE: Source = kernel_source!("disparity.cu");
+
+pub(crate) fn add(plan: &mut Plan, matches: Buf<Match>, range: Range) {
+    let disparity = plan.buffer("disparity", matches.size);
+    plan.push("disparity", Disparity { matches, range, disparity }, &[matches.id], &[disparity.id]);
+    plan.export(DISPARITY, disparity);
+    for (name, port, byte) in [
+        ("disparity reason", REASON, std::mem::offset_of!(Match, reason)),
+        ("disparity confidence", CONFIDENCE, std::mem::offset_of!(Match, confidence)),
+    ] {
+        let field = plan.buffer(port.name, matches.size);
+        plan.push(name, Field { matches, byte, field }, &[matches.id], &[field.id]);
+        plan.export(port, field);
+    }
+}
+
+struct Disparity {
+    matches: Buf<Match>,
+    range: Range,
+    disparity: Buf<f32>,
+}
+
+impl Stage for Disparity {
+    fn reference(&self, memory: &Memory) {
+        let matches = &*memory.read(self.matches);
+        memory.write(self.disparity).par_fill_with(|x, y| {
+            let found = matches[(x, y)];
+            if found.has_level() { self.range.disparity_px(found.level) } else { f32::INFINITY }
+        });
+    }
+
+    fn cuda(&self, kernels: &mut Kernels) {
+        let launch = kernels.launch(SOURCE, "disparity").cover_quads(self.matches.size);
+        launch.input(self.matches).output(self.disparity).value(self.range.min);
+    }
+}
+
+/// Copies one byte of each match.
+struct Field {
+    matches: Buf<Match>,
+    byte: usize,
+    field: Buf<u8>,
+}
+
+impl Stage for Field {
+    fn reference(&self, memory: &Memory) {
+        let matches = &*memory.read(self.matches);
+        memory.write(self.field).par_fill_with(|x, y| bytemuck::bytes_of(&matches[(x, y)])[self.byte]);
+    }
+
+    fn cuda(&self, kernels: &mut Kernels) {
+        let launch = kernels.launch(SOURCE, "disparity_field").cover_quads(self.matches.size);
+        launch.input(self.matches).output(self.field).value(self.byte as i32);
+    }
+}

@@ -1,0 +1,18 @@
+//! The stages. Each folder has an `add` function that appends its stage to a plan.
+
+pub(crate) mod color;
+pub(crate) mod components;
+pub(crate) mod depth;
+pub(crate) mod disparity;
+pub(crate) mod drift;
+pub(crate) mod filter;
+pub(crate) mod flip;
+pub(crate) mod gray;
+pub(crate) mod ground;
+pub(crate) mod lines;
+pub(crate) mod matching;
+pub(crate) mod prefilter;
+pub(crate) mod rectify;
+pub(crate) mod sgm;
+pub(crate) mod ssd;
+pub(crate) mod temporal;
