@@ -1,1 +1,62 @@
-//! Synthetic scenes with exact truth.
+//! Synthetic scenes with exact truth, for the demo, the samples and the tests.
+//!
+//! A [`Course`] is a lawn with painted lines and objects, which a ray caster shows through any
+//! [`Lens`]. [`Planes`] are textured planes, given directly in disparities. A picture depends only on
+//! its arguments: not on the platform, nor on the number of threads.
+
+mod camera;
+mod course;
+mod noise;
+mod object;
+mod paint;
+mod picture;
+mod planes;
+mod shade;
+mod sky;
+mod solid;
+mod stereo;
+#[cfg(test)]
+mod tests;
+mod trace;
+mod vector;
+
+pub use camera::{Lens, Pose, Sensor};
+pub use course::{Course, Light};
+pub use object::Object;
+pub use paint::Line;
+pub use picture::Truth;
+pub use planes::{Pattern, Plane, PlanePair, Planes};
+pub use stereo::StereoCamera;
+pub use trace::{Scene, Spot};
+
+/// What a pixel shows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Surface {
+    /// The sky or the trees on the horizon, infinitely far away.
+    #[default]
+    Sky,
+    /// Flat ground without paint.
+    Grass,
+    /// Flat ground with white paint.
+    WhiteLine,
+    /// Flat ground with yellow paint.
+    YellowLine,
+    /// A ramp's top or side.
+    Ramp,
+    /// A pothole's floor or wall.
+    Pothole,
+    /// Any other object.
+    Obstacle,
+}
+
+impl Surface {
+    /// Paint on the ground.
+    pub fn is_line(self) -> bool {
+        matches!(self, Surface::WhiteLine | Surface::YellowLine)
+    }
+
+    /// Flat ground, painted or not.
+    pub fn is_flat_ground(self) -> bool {
+        self == Surface::Grass || self.is_line()
+    }
+}

@@ -1,0 +1,196 @@
+//! The color of a hit, in linear RGB.
+
+use super::noise::{Octave, Patch, coverage, floor, saturate, smoothstep, texture, value};
+use super::sky::{MOST_HAZE, haze_color, sky};
+use super::solid::{Material, Ray};
+use super::trace::{Hit, Scene};
+use super::vector::{UP, V3, v3};
+
+const SUNLIGHT: V3 = v3(0.98, 0.91, 0.78);
+const SKYLIGHT: V3 = v3(0.27, 0.31, 0.38);
+const OVERCAST_LIGHT: V3 = v3(0.72, 0.73, 0.75);
+/// At this distance, a surface has half of the horizon's haze.
+const HAZE_M: f32 = 50.0;
+
+const LUSH_GRASS: V3 = v3(0.085, 0.215, 0.030);
+const DRY_GRASS: V3 = v3(0.215, 0.270, 0.055);
+const WHITE_PAINT: V3 = v3(0.84, 0.85, 0.82);
+const YELLOW_PAINT: V3 = v3(0.88, 0.66, 0.04);
+const ORANGE_PLASTIC: V3 = v3(0.93, 0.17, 0.012);
+const RED_PAINT: V3 = v3(0.66, 0.035, 0.025);
+const WOOD: V3 = v3(0.43, 0.27, 0.13);
+const SOIL: V3 = v3(0.20, 0.125, 0.07);
+const RUBBER: V3 = v3(0.035, 0.035, 0.04);
+const PLASTER: V3 = v3(0.6, 0.6, 0.58);
+
+/// Blades lean mostly along the lane, so that from a low camera they seem to stand upright.
+const BLADES: [Octave; 9] = [
+    Octave::streaks(0.020, 0.0040, 0.45, 0.42),
+    Octave::streaks(0.024, 0.0050, -0.40, 0.42),
+    Octave::streaks(0.045, 0.0095, 0.08, 0.34),
+    Octave::streaks(0.10, 0.021, -0.06, 0.22),
+    Octave::grain(0.022, 0.22),
+    Octave::grain(0.055, 0.22),
+    Octave::streaks(0.28, 0.06, 0.03, 0.13),
+    Octave::grain(0.16, 0.14),
+    Octave::streaks(1.1, 0.2, -0.03, 0.08),
+];
+const DRYNESS: [Octave; 3] = [Octave::grain(0.09, 0.25), Octave::grain(0.55, 0.3), Octave::grain(2.7, 0.3)];
+const WEAR: [Octave; 3] = [Octave::grain(0.015, 0.4), Octave::grain(0.06, 0.4), Octave::grain(0.4, 0.5)];
+const FOLIAGE: [Octave; 3] = [Octave::grain(0.12, 0.1), Octave::grain(0.4, 0.25), Octave::grain(1.7, 0.9)];
+const SCUFFS: [Octave; 4] = [
+    Octave::grain(0.006, 0.08),
+    Octave::grain(0.016, 0.09),
+    Octave::streaks(0.03, 0.09, 0.0, 0.08),
+    Octave::grain(0.14, 0.08),
+];
+const CLODS: [Octave; 4] = [
+    Octave::grain(0.007, 0.3),
+    Octave::grain(0.018, 0.4),
+    Octave::grain(0.05, 0.35),
+    Octave::grain(0.15, 0.25),
+];
+const WOOD_GRAIN: [Octave; 5] = [
+    Octave::streaks(0.08, 0.005, 0.0, 0.2),
+    Octave::streaks(0.25, 0.02, 0.0, 0.2),
+    Octave::grain(0.016, 0.14),
+    Octave::grain(0.05, 0.18),
+    Octave::grain(0.16, 0.18),
+];
+
+/// A ray with the change of its direction from one pixel to the next.
+pub(super) struct Beam {
+    pub ray: Ray,
+    pub across: V3,
+    pub down: V3,
+}
+
+impl Beam {
+    /// The pixel's footprint on a surface, along two of its tangents.
+    #[inline(always)]
+    fn patch(&self, hit: &Hit, at: [f32; 2], [first, second]: [V3; 2]) -> Patch {
+        let approach = self.ray.direction.dot(hit.normal).min(-1e-4);
+        let step = |turn: V3| {
+            let moved = (turn - self.ray.direction * (turn.dot(hit.normal) / approach)) * hit.t;
+            [moved.dot(first), moved.dot(second)]
+        };
+        Patch { at, across: step(self.across), down: step(self.down) }
+    }
+}
+
+const LEVEL_AXES: [V3; 2] = [v3(1.0, 0.0, 0.0), v3(0.0, 1.0, 0.0)];
+
+impl Scene<'_> {
+    pub(super) fn color(&self, beam: &Beam, hit: &Hit, in_shadow: bool) -> V3 {
+        if hit.material == Material::Sky {
+            return sky(beam, &self.course.light, self.seed);
+        }
+        let point = beam.ray.at(hit.t);
+        let albedo = if hit.material == Material::Grass {
+            self.lawn(&beam.patch(hit, [point.x, point.y], LEVEL_AXES))
+        } else {
+            self.object_albedo(beam, hit, point)
+        };
+        let distance = hit.t * beam.ray.direction.length();
+        let lit = albedo.tint(self.light(beam, hit, point, in_shadow));
+        lit.mix(haze_color(&self.course.light), MOST_HAZE * distance / (distance + HAZE_M))
+    }
+
+    fn light(&self, beam: &Beam, hit: &Hit, point: V3, in_shadow: bool) -> V3 {
+        // Upright faces see half of the sky and the bright lawn, and the depths of a hole see less.
+        let openness = (0.9 + 0.1 * hit.normal.z) / (1.0 - 2.5 * point.z.min(0.0));
+        if self.course.light.overcast {
+            return OVERCAST_LIGHT * (openness * (0.8 + 0.2 * hit.normal.dot(self.sun)));
+        }
+        let facing = if in_shadow { 0.0 } else { hit.normal.dot(self.sun).max(0.0) };
+        SKYLIGHT * openness + SUNLIGHT * (facing * self.through_foliage(beam, hit, point))
+    }
+
+    /// The share of the sun that passes the unseen trees.
+    fn through_foliage(&self, beam: &Beam, hit: &Hit, point: V3) -> f32 {
+        const PENUMBRA: f32 = 0.07;
+        let shade = self.course.light.shade;
+        if shade <= 0.0 {
+            return 1.0;
+        }
+        let below = point - self.sun * (point.z / self.sun.z);
+        let leaves = texture(&FOLIAGE, &beam.patch(hit, [below.x, below.y], LEVEL_AXES), self.seed ^ 0x500);
+        smoothstep(-PENUMBRA, PENUMBRA, leaves + 1.4 * (0.5 - shade))
+    }
+
+    fn lawn(&self, patch: &Patch) -> V3 {
+        const MOWN_STRIPE_M: f32 = 1.3;
+        let blades = texture(&BLADES, patch, self.seed);
+        let dryness = saturate(0.36 + texture(&DRYNESS, patch, self.seed ^ 0x100) + 0.22 * blades);
+        let stripes = (patch.at[1] + 0.35 * patch.at[0]) / (2.0 * MOWN_STRIPE_M);
+        let blur = patch.extent([0.35, 1.0]) / MOWN_STRIPE_M + 0.05;
+        let mown = 0.93 + 0.14 * coverage(0.25, 0.75, stripes - floor(stripes) as f32, blur);
+        let mut color =
+            LUSH_GRASS.mix(DRY_GRASS, dryness) * (mown * (1.0 + blades + 0.25 * blades * blades).max(0.08));
+        for line in &self.course.lines {
+            let covered = line.coverage(patch);
+            if covered > 0.0 {
+                let bare = texture(&WEAR, patch, self.seed ^ 0x200) - 0.3 * blades;
+                let opacity = 0.96 - line.wear * (0.15 + 0.75 * smoothstep(-0.1, 0.6, bare));
+                let paint = if line.yellow { YELLOW_PAINT } else { WHITE_PAINT };
+                color = color.mix(paint * (0.94 + 0.2 * blades), covered * opacity);
+            }
+        }
+        color
+    }
+
+    fn object_albedo(&self, beam: &Beam, hit: &Hit, point: V3) -> V3 {
+        let patch = self.object_patch(beam, hit, point);
+        let seed = self.seed ^ ((hit.object.unwrap_or(0) as u32 + 1) << 12);
+        let rough = |color: V3, octaves: &[Octave]| color * (1.0 + texture(octaves, &patch, seed)).max(0.1);
+        let upright = hit.normal.z < 0.5;
+        let band = |from: f32, to: f32, z: f32| {
+            if upright { coverage(from, to, z, patch.extent([0.0, 1.0])) } else { 0.0 }
+        };
+        match hit.material {
+            Material::Barrel => {
+                let white = band(0.30, 0.43, point.z) + band(0.66, 0.79, point.z);
+                rough(ORANGE_PLASTIC.mix(WHITE_PAINT, white), &SCUFFS)
+            }
+            Material::Pole => {
+                const PERIOD_M: f32 = 0.4;
+                let phase = point.z - PERIOD_M * floor(point.z / PERIOD_M) as f32;
+                rough(RED_PAINT.mix(WHITE_PAINT, band(0.1, 0.3, phase)), &SCUFFS)
+            }
+            Material::Wood => rough(WOOD, &WOOD_GRAIN) * planks(&patch, seed),
+            Material::Soil => rough(SOIL, &CLODS),
+            Material::Rubber => rough(RUBBER, &CLODS),
+            Material::Blank | Material::Sky | Material::Grass => PLASTER,
+        }
+    }
+
+    /// Level faces are textured by y and x, upright ones by the way around the object and by z.
+    fn object_patch(&self, beam: &Beam, hit: &Hit, point: V3) -> Patch {
+        let normal = hit.normal;
+        if normal.z.abs() > 0.5 {
+            return beam.patch(hit, [point.y, point.x], [LEVEL_AXES[1], LEVEL_AXES[0]]);
+        }
+        let tangent = v3(-normal.y, normal.x, 0.0);
+        let around = match (hit.material, hit.object) {
+            (Material::Wood | Material::Blank, _) | (_, None) => point.dot(tangent),
+            (_, Some(object)) => {
+                let radius = match hit.material {
+                    Material::Pole => 0.03,
+                    _ => self.course.objects[object].circle_m().1,
+                };
+                radius * libm::atan2f(normal.y, -normal.x)
+            }
+        };
+        beam.patch(hit, [around, point.z], [tangent, UP])
+    }
+}
+
+/// Boards of unequal tone, with dark joints.
+fn planks(patch: &Patch, seed: u32) -> f32 {
+    const BOARD_M: f32 = 0.14;
+    let boards = patch.at[1] / BOARD_M;
+    let blur = patch.extent([0.0, 1.0 / BOARD_M]);
+    let tone = 0.16 * value(0.0, boards, seed) * saturate(1.5 - blur);
+    let joint = coverage(0.47, 0.53, boards - floor(boards) as f32, blur.min(0.94));
+    1.0 + tone - 0.7 * joint
+}

@@ -1,0 +1,153 @@
+//! The shapes that objects are built from, and where a ray meets them.
+
+use super::Surface;
+use super::vector::{UP, V3, v3};
+
+/// Hits nearer than this belong to the surface that the ray leaves.
+pub(super) const CLEARANCE_M: f32 = 1e-3;
+
+#[derive(Clone, Copy)]
+pub(super) struct Ray {
+    pub origin: V3,
+    pub direction: V3,
+}
+
+impl Ray {
+    #[inline(always)]
+    pub fn at(&self, t: f32) -> V3 {
+        self.origin + self.direction * t
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Material {
+    Sky,
+    Grass,
+    Soil,
+    /// Orange plastic with white bands.
+    Barrel,
+    Rubber,
+    /// Red and white bands.
+    Pole,
+    Wood,
+    /// One color, with no texture at all.
+    Blank,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Sphere {
+    pub center: V3,
+    pub radius: f32,
+}
+
+/// The points with `normal · p ≤ offset`.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct HalfSpace {
+    pub normal: V3,
+    pub offset: f32,
+}
+
+impl HalfSpace {
+    pub fn through(point: V3, normal: V3) -> HalfSpace {
+        HalfSpace { normal, offset: normal.dot(point) }
+    }
+}
+
+/// A convex body: an intersection of half spaces, and of an upright cylinder if it has one.
+#[derive(Clone, Debug)]
+pub(super) struct Solid {
+    pub faces: Vec<HalfSpace>,
+    /// A point of the axis, and the radius.
+    pub cylinder: Option<(V3, f32)>,
+    pub bounds: Sphere,
+    pub material: Material,
+    pub surface: Surface,
+    /// The index of the course's object that this is a part of.
+    pub object: usize,
+}
+
+/// Where a ray enters a solid.
+#[derive(Clone, Copy)]
+pub(super) struct Entry {
+    pub t: f32,
+    pub normal: V3,
+    pub face: usize,
+}
+
+impl Solid {
+    pub fn cylinder([x, y]: [f32; 2], radius: f32, [bottom, top]: [f32; 2], material: Material) -> Solid {
+        let center = v3(x, y, 0.5 * (bottom + top));
+        Solid {
+            faces: vec![
+                HalfSpace { normal: UP, offset: top },
+                HalfSpace { normal: UP * -1.0, offset: -bottom },
+            ],
+            cylinder: Some((center, radius)),
+            bounds: Sphere { center, radius: v3(radius, 0.0, top - center.z).length() },
+            material,
+            surface: Surface::Obstacle,
+            object: 0,
+        }
+    }
+
+    /// A box that is turned by `yaw` about the vertical.
+    pub fn cuboid(center: V3, size: V3, yaw: f32, material: Material) -> Solid {
+        let (sin, cos) = libm::sincosf(yaw);
+        let axes = [(v3(cos, sin, 0.0), size.x), (v3(-sin, cos, 0.0), size.y), (UP, size.z)];
+        let faces = axes.into_iter().flat_map(|(axis, size)| {
+            [axis, axis * -1.0].map(|normal| HalfSpace::through(center + normal * (0.5 * size), normal))
+        });
+        Solid {
+            faces: faces.collect(),
+            cylinder: None,
+            bounds: Sphere { center, radius: 0.5 * size.length() },
+            material,
+            surface: Surface::Obstacle,
+            object: 0,
+        }
+    }
+
+    /// Where the ray's line enters the solid, if it leaves it ahead of the origin. `t` is negative
+    /// for a ray that starts inside.
+    pub fn entry(&self, ray: &Ray) -> Option<Entry> {
+        let mut entry = Entry { t: f32::NEG_INFINITY, normal: UP, face: self.faces.len() };
+        let mut exit = f32::INFINITY;
+        if let Some((axis, radius)) = self.cylinder {
+            [entry.t, exit] = cylinder_span(axis, radius, ray)?;
+            let out = ray.at(entry.t) - axis;
+            entry.normal = v3(out.x / radius, out.y / radius, 0.0);
+        }
+        for (face, &HalfSpace { normal, offset }) in self.faces.iter().enumerate() {
+            let (approach, depth) = (normal.dot(ray.direction), offset - normal.dot(ray.origin));
+            if approach > 0.0 {
+                exit = exit.min(depth / approach);
+            } else if approach < 0.0 {
+                let t = depth / approach;
+                if t > entry.t {
+                    entry = Entry { t, normal, face };
+                }
+            } else if depth < 0.0 {
+                return None;
+            }
+        }
+        (entry.t < exit && exit > CLEARANCE_M).then_some(entry)
+    }
+}
+
+/// Where a ray's line enters and leaves an endless upright cylinder.
+pub(super) fn cylinder_span(axis: V3, radius: f32, ray: &Ray) -> Option<[f32; 2]> {
+    let (from, along) = (ray.origin - axis, ray.direction);
+    let speed = along.x * along.x + along.y * along.y;
+    if speed == 0.0 {
+        let inside = from.x * from.x + from.y * from.y < radius * radius;
+        return inside.then_some([f32::NEG_INFINITY, f32::INFINITY]);
+    }
+    // Going by the nearest approach keeps thin, far poles exact.
+    let nearest = -(from.x * along.x + from.y * along.y) / speed;
+    let miss = from + along * nearest;
+    let room = radius * radius - miss.x * miss.x - miss.y * miss.y;
+    (room > 0.0).then(|| {
+        let half = (room / speed).sqrt();
+        [nearest - half, nearest + half]
+    })
+}
