@@ -1,74 +1,41 @@
 //! Lenses, rigs and rectification.
+//!
+//! ```
+//! use vergence::camera::{Camera, Lens, Pose, Rig};
+//!
+//! let lens = Lens::radial_tangential(&[-0.28, 0.07, 0.0, 0.0])?;
+//! let camera = Camera::new([500.0, 500.0], [319.5, 239.5], lens)?;
+//! let right_from_left = Pose::from_rotation_vector([0.0; 3], [-0.1, 0.0, 0.0]);
+//! let rig = Rig::new(Some(vergence::Size::new(640, 480)), camera, camera, right_from_left)?;
+//! assert_eq!(rig.left().project([0.0, 0.0, 2.0]), Some([319.5, 239.5]));
+//! # Ok::<(), vergence::Error>(())
+//! ```
 
-use std::sync::Arc;
+mod intrinsics;
+mod lens;
+mod pose;
+mod rectification;
+mod rig;
+#[cfg(test)]
+mod tests;
 
-use crate::image::Plane;
-use crate::{Result, Size};
+pub use intrinsics::Camera;
+pub use lens::Lens;
+pub use pose::Pose;
+pub(crate) use pose::{nearest_rotation, rotation_from_vector, vector_from_rotation};
+pub use rectification::{Correction, Flip, Geometry, RectifySettings};
+pub(crate) use rectification::{Layout, MAP_STEPS, Rectification, Warp};
+pub use rig::Rig;
+pub(crate) use rig::{LONGEST_BASELINE_M, StoredRectification, middle, resize_factor};
 
-/// Two calibrated cameras.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Rig {}
+use crate::{Error, Size};
 
-/// The rectified pair: two equal pinhole cameras side by side.
-#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
-#[non_exhaustive]
-pub struct Geometry {
-    /// The size of the rectified images.
-    pub size: Size,
-    /// The focal length, along both axes.
-    pub focal_px: f64,
-    /// The column of the left principal point.
-    pub cx_px: f64,
-    /// The row of both principal points.
-    pub cy_px: f64,
-    /// The column of the right principal point, minus that of the left.
-    pub cx_offset_px: f64,
-    /// The distance between the cameras.
-    pub baseline_m: f64,
+/// An [`Error::Calibration`].
+pub(crate) fn unusable(problem: impl Into<String>) -> Error {
+    Error::Calibration(problem.into())
 }
 
-/// Steps of a map's coordinates in one pixel.
-pub(crate) const MAP_STEPS: i32 = 32;
-
-/// How one camera's raw image becomes its rectified image.
-#[derive(Clone)]
-pub(crate) enum Warp {
-    None,
-    /// A half turn.
-    Flip,
-    /// For each rectified pixel, its raw `[x, y]` in [`MAP_STEPS`] per pixel, with pixel centers at
-    /// whole pixels. More than half a pixel beyond the outermost centers is outside.
-    Map(Arc<Plane<[i32; 2]>>),
+/// Width and height as numbers to compute with.
+pub(crate) fn extent(size: Size) -> [f64; 2] {
+    [size.width as f64, size.height as f64]
 }
-
-/// How raw frames become a rectified pair.
-#[derive(Clone)]
-pub(crate) struct Rectification {
-    pub size: Size,
-    pub geometry: Option<Geometry>,
-    /// For the rectified left and right images.
-    pub warps: [Warp; 2],
-    /// Whether the rectified left image comes from the second frame, and the right from the first.
-    pub swapped: bool,
-    /// What users should be told once.
-    pub notices: Vec<String>,
-}
-
-impl Rectification {
-    pub fn new(_rig: Option<&Rig>, size: Size, _settings: &RectifySettings) -> Result<Self> {
-        Ok(Self {
-            size,
-            geometry: None,
-            warps: [Warp::None, Warp::None],
-            swapped: false,
-            notices: Vec::new(),
-        })
-    }
-}
-
-/// How frames are rectified.
-#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-pub struct RectifySettings {}
