@@ -1,0 +1,215 @@
+//! ROS: `camera_info` as YAML, as `ost.txt` and as a message.
+
+use super::document::Document;
+use super::draft::{Distortion, Draft, DraftCamera, Unit};
+use super::node::{self, Node};
+use super::{Format, both, two};
+use crate::camera::{Layout, Lens, Pose, RectifySettings, Rig, unusable};
+use crate::{Error, Result, Size};
+
+const IDENTITY: [f64; 9] = [1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0];
+
+/// The fields of `sensor_msgs/CameraInfo` that describe a camera. Matrices are row by row.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CameraInfo {
+    /// The size of the raw image.
+    pub size: Size,
+    /// The distortion model's name, or nothing.
+    pub model: String,
+    /// The distortion coefficients.
+    pub d: Vec<f64>,
+    /// The raw camera's matrix.
+    pub k: [f64; 9],
+    /// The rotation from the raw camera to the rectified one.
+    pub r: [f64; 9],
+    /// The rectified camera's projection matrix.
+    pub p: [f64; 12],
+}
+
+pub(super) const FORMAT: Format = Format {
+    name: "ROS camera_info",
+    recognizes: |document| {
+        let has_all = |keys: &[&str]| keys.iter().all(|key| document.has(key));
+        has_all(&["camera_matrix", "projection_matrix"]) || has_all(&["k", "p", "distortion_model"])
+    },
+    read: |documents, _| {
+        in_order(&documents.iter().map(|document| from_yaml(&document.root())).collect::<Result<Vec<_>>>()?)
+    },
+};
+
+pub(super) const OST_FORMAT: Format = Format {
+    name: "ROS ost.txt",
+    recognizes: |document| {
+        document.text.lines().any(|line| line.trim().eq_ignore_ascii_case("camera matrix"))
+    },
+    read: |documents, _| in_order(&documents.iter().map(from_ost).collect::<Result<Vec<_>>>()?.concat()),
+};
+
+/// The left camera is the one that the other's projection refers to.
+fn in_order(cameras: &[CameraInfo]) -> Result<Draft> {
+    let [first, second] = two(cameras)?;
+    let is_reference = |camera: &CameraInfo| camera.p[3] == 0.0 && camera.p[7] == 0.0;
+    if is_reference(second) && !is_reference(first) {
+        let notice = "the first camera's projection has the baseline, so it is taken as the right camera";
+        return Ok(draft([second, first])?.noting([notice.to_owned()]));
+    }
+    draft([first, second])
+}
+
+pub(super) fn draft(infos: [&CameraInfo; 2]) -> Result<Draft> {
+    let cameras = both(infos, |info| {
+        let model = Some(&info.model).filter(|name| !name.is_empty()).map(|name| name.parse()).transpose()?;
+        DraftCamera::from_matrix(info.k, Distortion::Listed(model, info.d.clone()), Some(info.size))
+    })?;
+    // Drivers of cameras that need no rectification often leave R at zero.
+    let rotations = both(infos, |info| {
+        Pose::new(node::rows(if info.r == [0.0; 9] { IDENTITY } else { info.r }), [0.0; 3])
+    })?;
+    Draft::from_rectification(cameras, rotations, infos.map(|info| info.p), Unit::UsuallyMeters)
+}
+
+fn from_yaml(root: &Node) -> Result<CameraInfo> {
+    let [width, height] =
+        both([["image_width", "width"], ["image_height", "height"]], |keys| root.get_any(&keys)?.number())?;
+    let mut info = CameraInfo {
+        size: node::size([width, height])?,
+        model: root.find("distortion_model").map_or(Ok(""), |name| name.text())?.to_owned(),
+        d: root.get_any(&["distortion_coefficients", "d"])?.numbers()?,
+        k: root.get_any(&["camera_matrix", "k"])?.array()?,
+        r: root.get_any(&["rectification_matrix", "r"])?.array()?,
+        p: root.get_any(&["projection_matrix", "p"])?.array()?,
+    };
+    // A camera that delivers only a region is described at its full size.
+    if let Some(region) = root.find("roi")
+        && let [x, y, width, height] = region.fields(["x_offset", "y_offset", "width", "height"])?
+        && width > 0.0
+    {
+        info.size = node::size([width, height])?;
+        [info.k[2], info.k[5], info.p[2], info.p[6]] =
+            [info.k[2] - x, info.k[5] - y, info.p[2] - x, info.p[6] - y];
+    }
+    Ok(info)
+}
+
+/// Each heading of an `ost.txt` has its numbers on the lines below. Every camera repeats the headings.
+fn from_ost(document: &Document) -> Result<Vec<CameraInfo>> {
+    let mut blocks: Vec<(&str, Vec<f64>)> = Vec::new();
+    for (index, line) in document.text.lines().enumerate() {
+        let line = line.split('#').next().unwrap_or_default().trim();
+        if line.starts_with(|c: char| c.is_alphabetic() || c == '[') {
+            blocks.push((line, Vec::new()));
+        } else if let Some((_, numbers)) = blocks.last_mut() {
+            for word in line.split_whitespace() {
+                let problem =
+                    |_| Error::file(&document.path, format!("line {}: {word:?} is not a number", index + 1));
+                numbers.push(word.parse().map_err(problem)?);
+            }
+        }
+    }
+    let under = |heading: &'static str| {
+        blocks.iter().filter(move |(name, _)| name.eq_ignore_ascii_case(heading)).map(|(_, numbers)| numbers)
+    };
+    let count = under("camera matrix").count();
+    if count > 2 {
+        return Err(unusable(format!("a rig has two cameras, not {count}")));
+    }
+    let camera = |index: usize| {
+        let numbers = |heading| {
+            under(heading).nth(index).ok_or_else(|| {
+                unusable(format!("camera {} has no {heading}; is the file complete?", index + 1))
+            })
+        };
+        fn exactly<const N: usize>(heading: &str, numbers: &[f64]) -> Result<[f64; N]> {
+            numbers
+                .try_into()
+                .map_err(|_| unusable(format!("{heading} has {} numbers and needs {N}", numbers.len())))
+        }
+        let [[width], [height]] = both(["width", "height"], |heading| exactly(heading, numbers(heading)?))?;
+        Ok(CameraInfo {
+            size: node::size([width, height])?,
+            model: String::new(),
+            d: numbers("distortion")?.clone(),
+            k: exactly("camera matrix", numbers("camera matrix")?)?,
+            r: exactly("rectification", numbers("rectification")?)?,
+            p: exactly("projection", numbers("projection")?)?,
+        })
+    };
+    (0..count).map(camera).collect()
+}
+
+/// A rig as ROS and OpenCV describe it, with the rectification that vergence uses.
+pub(crate) fn camera_infos(rig: &Rig) -> Result<[CameraInfo; 2]> {
+    let size = rig
+        .size
+        .ok_or_else(|| unusable("the calibration states no image size: pass --calibrated-size WxH"))?;
+    if !rig.metric {
+        return Err(unusable("the baseline's unit is in doubt: pass --baseline METERS"));
+    }
+    // These formats cannot say that the rectified images have another size.
+    let stored = rig.stored.clone().filter(|stored| stored.size.is_none() && rig.cameras != stored.cameras);
+    let layout = Layout::new(Some(&Rig { stored, ..rig.clone() }), size, &RectifySettings::default())?;
+    let mut stored = layout.stored()?;
+    if stored.size.take().is_some() {
+        // A vertical rig: turn the rectified images back, which makes the baseline their y axis.
+        let down = stored.rectified_from_raw[0][(0, 1)].signum();
+        let back = nalgebra::Matrix3::new(0.0, -down, 0.0, down, 0.0, 0.0, 0.0, 0.0, 1.0);
+        stored.rectified_from_raw = stored.rectified_from_raw.map(|rotation| back * rotation);
+        let [middle_x, middle_y] = crate::camera::middle(size);
+        stored.cameras = both(stored.cameras, |camera| {
+            let [cx, cy] = camera.center_px();
+            let center = [middle_x - down * (cy - middle_x), middle_y + down * (cx - middle_y)];
+            crate::camera::Camera::new(camera.focal_px(), center, Lens::Pinhole)
+        })?;
+    }
+    let shift = rig.rectified_by(&stored).right_from_left.translation;
+    both([0, 1], |side| {
+        let (raw, rectified) = (&rig.cameras[side], &stored.cameras[side]);
+        let (model, d) = match raw.lens() {
+            Lens::Pinhole => ("plumb_bob", vec![0.0; 5]),
+            lens @ Lens::RadialTangential(_) if lens.coefficients().len() == 5 => {
+                ("plumb_bob", lens.coefficients())
+            }
+            lens @ Lens::RadialTangential(_) => ("rational_polynomial", lens.coefficients()),
+            Lens::Equidistant(k) => ("equidistant", k.to_vec()),
+            other => {
+                return Err(unusable(format!(
+                    "ROS and OpenCV have no {} lens; convert to toml instead",
+                    other.name()
+                )));
+            }
+        };
+        let ([fx, fy], [cx, cy]) = (raw.focal_px(), raw.center_px());
+        let k = [fx, 0.0, cx, 0.0, fy, cy, 0.0, 0.0, 1.0];
+        let ([fx, fy], [cx, cy]) = (rectified.focal_px(), rectified.center_px());
+        let [tx, ty] = if side == 0 { [0.0; 2] } else { [fx * shift.x, fy * shift.y] };
+        let p = [fx, 0.0, cx, tx, 0.0, fy, cy, ty, 0.0, 0.0, 1.0, 0.0];
+        let r = std::array::from_fn(|i| stored.rectified_from_raw[side][(i / 3, i % 3)]);
+        Ok(CameraInfo { size, model: model.to_owned(), d, k, r, p })
+    })
+}
+
+/// A matrix's entries as ROS and OpenCV write them.
+pub(super) fn matrix_yaml(rows: usize, numbers: &[f64]) -> String {
+    let data: Vec<_> = numbers
+        .iter()
+        .map(|number| if number.fract() == 0.0 { format!("{:.1}", number + 0.0) } else { number.to_string() })
+        .collect();
+    format!("  rows: {rows}\n  cols: {}\n  data: [{}]\n", numbers.len() / rows, data.join(", "))
+}
+
+/// The left and the right `camera_info` file.
+pub(crate) fn write(rig: &Rig) -> Result<[String; 2]> {
+    let infos = camera_infos(rig)?;
+    Ok([("left", &infos[0]), ("right", &infos[1])].map(|(name, CameraInfo { size, model, d, k, r, p })| {
+        format!(
+            "image_width: {}\nimage_height: {}\ncamera_name: {name}\ncamera_matrix:\n{}distortion_model: {model}\n\
+             distortion_coefficients:\n{}rectification_matrix:\n{}projection_matrix:\n{}",
+            size.width,
+            size.height,
+            matrix_yaml(3, k),
+            matrix_yaml(1, d),
+            matrix_yaml(3, r),
+            matrix_yaml(3, p)
+        )
+    }))
+}
