@@ -35,8 +35,9 @@ Words compiler_command() {
                    "-ffp-contract=off", "-fno-math-errno", "-msse4.2", "-fmax-errors=10", "-fno-sanitize-recover=all",
                    "-fsanitize=alignment,bounds,shift-exponent,integer-divide-by-zero,float-cast-overflow"};
     if (setting("ASAN") == "1") {
-        // The prelude decides which of the reports end the process.
-        words.insert(words.end(), {"-fsanitize=address", "-fsanitize-recover=address", "-fno-sanitize-address-use-after-scope"});
+        // The prelude decides which of the reports end the process. For that a vector access must stay whole.
+        words.insert(words.end(), {"-fsanitize=address", "-fsanitize-recover=address", "-fno-tree-sra",
+                                   "-fno-sanitize-address-use-after-scope"});
     }
     return words;
 }

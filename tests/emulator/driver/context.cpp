@@ -19,15 +19,17 @@ Result device_error = Success;
 Handle last_handle = 0x1000;
 std::map<std::string, long, std::less<>> live, events;
 
-// `VERGENCE_EMULATOR_FAULT=KIND:N`
+// `VERGENCE_EMULATOR_FAULT=KIND:N`. With `sweep` for N, it is 1 in the context's first life, 2 in
+// its second, and so on.
 struct Fault {
     std::string kind;
     long nth = 1;
-    bool fired = false;
+    bool sweeps = false, fired = false;
 
     Fault() : kind(setting("FAULT")) {
         if (const size_t colon = kind.find(':'); colon != std::string::npos) {
             nth = atol(kind.c_str() + colon + 1);
+            sweeps = kind.ends_with(":sweep");
             kind.erase(colon);
         }
     }
@@ -41,9 +43,11 @@ std::string json_fields(const std::map<std::string, long, std::less<>>& counts) 
     return text;
 }
 
-// Writes the file named by `VERGENCE_EMULATOR_REPORT` when the process ends.
+// Writes the file named by `VERGENCE_EMULATOR_REPORT` when the context or the process ends.
 struct Report {
-    ~Report() {
+    ~Report() { write(); }
+
+    void write() const {
         if (const std::string path = setting("REPORT"); !path.empty()) {
             write_file(path, std::string("{\"fired\": ") + (fault.fired ? "true" : "false") + ", \"live\": {" +
                                  json_fields(live) + "}, \"counts\": {" + json_fields(events) + "}}\n");
@@ -211,7 +215,12 @@ EXPORT Result cuDeviceGetAttribute(int* value, int which, int device) {
 
 EXPORT Result cuDevicePrimaryCtxRetain(Handle* context, int device) {
     return device_call(__func__, device, [&] {
-        ++retains;
+        if (retains++ == 0 && fault.sweeps) {
+            ++fault.nth;
+            fault.fired = false;
+            device_error = Success;
+            events.clear();
+        }
         count_live("contexts", 1);
         *context = PRIMARY_CONTEXT;
         return Success;
@@ -222,8 +231,10 @@ EXPORT Result cuDevicePrimaryCtxRelease_v2(int device) {
     return device_call(__func__, device, [&] {
         if (retains == 0) fatal("the context was released more often than retained");
         count_live("contexts", -1);
+        if (--retains > 0) return Success;
+        report.write();
         // A host program that shares the context would keep these alive.
-        if (--retains == 0 && !json_fields(live).empty()) fatal("leaked %s", json_fields(live).c_str());
+        if (!json_fields(live).empty()) fatal("leaked %s", json_fields(live).c_str());
         return Success;
     });
 }
