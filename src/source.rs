@@ -1,46 +1,159 @@
-//! Where frames come from.
+//! Where frames come from: recordings, cameras, or a [`Source`] of your own.
 
-use crate::{Image, Result};
+use std::fmt;
 
-/// A frame's pixels, or the work of decoding them, which is skipped for frames that go unused.
-pub(crate) enum Pixels {
-    Ready(Image),
-    Encoded(Box<dyn FnOnce() -> Result<Image> + Send>),
+pub use crate::io::live::{CameraMode, open_camera};
+use crate::{Image, ImagePool, Result};
+
+/// Delivers the frames of one camera, or of both.
+///
+/// [`Pairs`](crate::pipeline::Pairs) gives each source a thread and pairs the frames by time.
+/// Only [`name`](Self::name) and [`read`](Self::read) are required.
+pub trait Source: Send {
+    /// What messages call this source: a path, say.
+    fn name(&self) -> String;
+
+    /// Waits for the next frame. `None` ends the stream.
+    ///
+    /// # Errors
+    ///
+    /// An error ends a recording, after the frames before it. A live source is
+    /// [reopened](Self::reopen) instead, so a camera that stays silent for a few seconds should
+    /// return one.
+    fn read(&mut self) -> Result<Option<Frame>>;
+
+    /// Whether frames come at their own pace. If so, the newest pair wins under overload.
+    fn is_live(&self) -> bool {
+        false
+    }
+
+    /// Connects a live source again after [`read`](Self::read) failed.
+    ///
+    /// # Errors
+    ///
+    /// After an error it is tried again, until the pipeline stops.
+    fn reopen(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Offers images that the GPU reads directly. Filling those saves a copy of each frame.
+    fn use_pool(&mut self, _pool: ImagePool) {}
+
+    /// How many pairs the recording holds, if that is known.
+    fn pairs(&self) -> Option<u64> {
+        None
+    }
+
+    /// Hands over something that the user should know, such as where a damaged file ended.
+    /// After each read it is called until it returns `None`.
+    fn take_warning(&mut self) -> Option<String> {
+        None
+    }
 }
 
-/// One camera's image, and when it was taken.
+/// Which camera a frame shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Side {
+    /// The left camera.
+    Left,
+    /// The right camera.
+    Right,
+    /// Both in one image, arranged as the [`Layout`](crate::pipeline::Layout) says.
+    Both,
+}
+
+type Decoder<T> = Box<dyn FnOnce() -> Result<T> + Send>;
+
+/// One image, which may still be encoded.
+pub(crate) enum Pixels {
+    Ready(Image),
+    Encoded(Decoder<Image>),
+}
+
+impl Pixels {
+    pub(crate) fn decode(self) -> Result<Image> {
+        match self {
+            Self::Ready(image) => Ok(image),
+            Self::Encoded(decode) => decode(),
+        }
+    }
+}
+
+pub(crate) enum Content {
+    One(Side, Pixels),
+    Two(Decoder<(Image, Image)>),
+}
+
+/// A capture time and pixels.
+///
+/// The pixels may still be encoded: only frames that are paired, selected and not dropped are
+/// decoded, on several threads.
 pub struct Frame {
     pub(crate) time_ns: u64,
-    /// What messages and `frames.csv` call it, such as its file.
     pub(crate) name: Option<String>,
-    pub(crate) pixels: Pixels,
+    pub(crate) content: Content,
 }
 
 impl Frame {
-    /// A frame that is ready.
-    pub fn new(image: Image, time_ns: u64) -> Self {
-        Self { time_ns, name: None, pixels: Pixels::Ready(image) }
+    /// A frame whose pixels are at hand.
+    pub fn new(side: Side, time_ns: u64, image: Image) -> Self {
+        Self::with(time_ns, Content::One(side, Pixels::Ready(image)))
     }
 
-    /// A frame that `decode` will produce on some other thread, if it is used at all.
-    pub fn encoded(decode: impl FnOnce() -> Result<Image> + Send + 'static, time_ns: u64) -> Self {
-        Self { time_ns, name: None, pixels: Pixels::Encoded(Box::new(decode)) }
+    /// A frame that `decode` produces on demand. An error from it fails this frame alone.
+    pub fn encoded(
+        side: Side,
+        time_ns: u64,
+        decode: impl FnOnce() -> Result<Image> + Send + 'static,
+    ) -> Self {
+        Self::with(time_ns, Content::One(side, Pixels::Encoded(Box::new(decode))))
+    }
+
+    /// A left and a right image that are known to belong together.
+    pub fn pair(time_ns: u64, decode: impl FnOnce() -> Result<(Image, Image)> + Send + 'static) -> Self {
+        Self::with(time_ns, Content::Two(Box::new(decode)))
+    }
+
+    fn with(time_ns: u64, content: Content) -> Self {
+        Self { time_ns, name: None, content }
+    }
+
+    /// Names the frame, after its file for example. A pair takes its left frame's name.
+    #[must_use]
+    pub fn named(mut self, name: impl Into<String>) -> Self {
+        self.name = Some(name.into());
+        self
+    }
+
+    /// The capture time.
+    pub fn time_ns(&self) -> u64 {
+        self.time_ns
+    }
+
+    /// Which camera the frame shows.
+    pub fn side(&self) -> Side {
+        match self.content {
+            Content::One(side, _) => side,
+            Content::Two(_) => Side::Both,
+        }
+    }
+
+    /// Decodes the frame here and now: one image, or the two of a [`pair`](Self::pair).
+    pub(crate) fn decode(self) -> Result<(Image, Option<Image>)> {
+        match self.content {
+            Content::One(_, pixels) => Ok((pixels.decode()?, None)),
+            Content::Two(decode) => decode().map(|(left, right)| (left, Some(right))),
+        }
     }
 }
 
-/// A camera or a recording of one.
-pub trait Source: Send {
-    /// The next frame, or `None` at the end.
-    fn read(&mut self) -> Result<Option<Frame>>;
-}
-
-/// The sources of a stereo pair.
-#[non_exhaustive]
-pub enum Sources {
-    /// Left and right, paired by time.
-    Two(Box<dyn Source>, Box<dyn Source>),
-    /// One source whose frames have the left view in their left half.
-    SideBySide(Box<dyn Source>),
-    /// One source whose frames have the left view in their upper half.
-    Stacked(Box<dyn Source>),
+impl fmt::Debug for Frame {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Frame")
+            .field("side", &self.side())
+            .field("time_ns", &self.time_ns)
+            .field("name", &self.name)
+            .finish_non_exhaustive()
+    }
 }

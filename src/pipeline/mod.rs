@@ -1,1 +1,221 @@
-//! The owner thread and its channels.
+//! An [`Engine`](crate::Engine) on a thread of its own, fed by cameras, recordings or your threads.
+//!
+//! ```text
+//! reader ─┐
+//!         ├─ pair, select ─ decoders ─┐
+//! reader ─┘                           ├─► owner thread ─► Replies, one for each
+//!                         Submitter ──┘
+//! ```
+//!
+//! Every queue is bounded. With a recording a full queue blocks; with cameras the newest pair
+//! replaces the waiting one, on the way in and on the way out, and the drop is counted.
+//!
+//! ```no_run
+//! use vergence::Config;
+//! use vergence::pipeline::{PairOptions, Pairs, Pipeline};
+//! use vergence::source::{CameraMode, Side, open_camera};
+//!
+//! let left = open_camera("/dev/video0", Side::Left, CameraMode::default())?;
+//! let right = open_camera("/dev/video2", Side::Right, CameraMode::default())?;
+//! let mut pairs = Pairs::open(vec![left, right], PairOptions::default())?;
+//! let (first, _) = pairs.peek()?.expect("cameras do not end");
+//! let config = Config::new(first.size(), first.format());
+//! let (pipeline, replies) = Pipeline::run(config, pairs)?;
+//! while let Some(reply) = replies.recv()? {
+//!     match reply.results {
+//!         Ok(results) => println!("{:?} after {:?}", results.disparity(), reply.latency),
+//!         Err(error) => eprintln!("{error}"),
+//!     }
+//! }
+//! pipeline.finish()?;
+//! # Ok::<(), vergence::Error>(())
+//! ```
+
+// The hooks serve the command.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
+mod builder;
+mod channel;
+mod clock;
+mod control;
+mod decode;
+mod driver;
+mod hooks;
+mod intake;
+mod owner;
+mod pairer;
+mod pairs;
+mod queue;
+mod reader;
+mod selection;
+mod status;
+mod threads;
+mod watcher;
+
+use std::fmt;
+use std::thread::JoinHandle;
+
+pub(crate) use builder::Builder;
+pub use channel::{Lease, Replies, Reply, Submitter};
+pub(crate) use clock::now_ns;
+pub(crate) use control::same_program;
+use control::{Command, Control};
+pub(crate) use decode::gather;
+pub(crate) use driver::Images;
+pub(crate) use hooks::{Cue, Taken};
+pub use pairs::{Layout, Pair, PairOptions, Pairs, Stopper};
+pub use queue::Overload;
+pub use selection::Selection;
+pub use status::{Statistics, Status};
+pub(crate) use threads::{Signal, guarded, lock, spawn};
+pub(crate) use watcher::{Advice, Watcher};
+
+use crate::{Backend, Config, Outputs, Program, Result};
+
+/// Owns the thread that owns the engine. All its methods can be called from any thread.
+///
+/// ```
+/// use vergence::pipeline::{Overload, Pipeline};
+/// use vergence::{Config, Image, PixelFormat, Size};
+///
+/// let (size, format) = (Size::new(64, 48), PixelFormat::Gray8);
+/// let pipeline = Pipeline::start(Config::new(size, format))?;
+/// let (submitter, replies) = pipeline.channel(Overload::Block);
+/// let frame = Image::new(vec![0; size.pixels()], size, format)?;
+/// std::thread::spawn(move || submitter.submit(frame.clone(), frame, 0));
+/// while let Some(reply) = replies.recv()? {
+///     assert_eq!(reply.results?.disparity().unwrap().dim(), (48, 64));
+/// }
+/// assert_eq!(pipeline.finish()?.processed, 1);
+/// # Ok::<(), vergence::Error>(())
+/// ```
+///
+/// Dropping it stops and joins its threads without processing what is queued.
+pub struct Pipeline {
+    control: Control,
+    sources: Stopper,
+    abandoned: Signal,
+    /// The owner thread first.
+    threads: Vec<JoinHandle<()>>,
+}
+
+impl Pipeline {
+    fn new(control: Control, abandoned: Signal, owner: JoinHandle<()>) -> Self {
+        Self { control, sources: Stopper(Signal::default()), abandoned, threads: vec![owner] }
+    }
+
+    /// Builds an engine on a new thread, and waits until it is ready for [channels](Self::channel).
+    ///
+    /// # Errors
+    ///
+    /// Those of [`Engine::new`](crate::Engine::new).
+    pub fn start(config: Config) -> Result<Self> {
+        Self::builder(config).start()
+    }
+
+    /// As [`start`](Self::start), and feeds it `pairs`.
+    ///
+    /// # Errors
+    ///
+    /// Also if a stage that remembers earlier frames would get only a shard of them.
+    pub fn run(config: Config, pairs: Pairs) -> Result<(Self, Replies)> {
+        Self::builder(config).run(pairs)
+    }
+
+    pub(crate) fn builder(config: Config) -> Builder {
+        Builder::new(config)
+    }
+
+    /// Opens a way in, and a way back that carries only its own replies. Channels take turns.
+    ///
+    /// They share the [result buffers](Config::result_buffers): while consumers hold all of those,
+    /// every queue counts as full.
+    pub fn channel(&self, overload: Overload) -> (Submitter, Replies) {
+        let (submitter, lane, replies) = self.control.shared.channel(overload);
+        self.control.send(Command::Open(lane));
+        (submitter, replies)
+    }
+
+    /// Changes the configuration between two frames, and returns when that is done.
+    ///
+    /// The new tables are built on the calling thread. If another change gets in first, `edit` is
+    /// called again on top of it.
+    ///
+    /// # Errors
+    ///
+    /// If the result is invalid or needs other buffers. The pipeline then goes on as it was.
+    pub fn reconfigure(&self, edit: impl Fn(&mut Config)) -> Result<()> {
+        self.control.reconfigure(&edit)
+    }
+
+    /// Computes only `outputs` from the next pair on.
+    ///
+    /// # Errors
+    ///
+    /// If they are not among the configured ones.
+    pub fn select_outputs(&self, outputs: Outputs) -> Result<()> {
+        self.control.ask(|answer| Command::Select(outputs, answer))
+    }
+
+    /// What it runs now: the configuration, the rectified geometry and any notices.
+    pub fn program(&self) -> Program {
+        lock(&self.control.running).program.clone()
+    }
+
+    /// The backend that runs now. Under [`Backend::Auto`], a GPU fault changes it to the CPU.
+    pub fn backend(&self) -> Backend {
+        lock(&self.control.running).backend
+    }
+
+    /// Which backend that is and why, in words.
+    pub fn backend_choice(&self) -> String {
+        lock(&self.control.running).choice.clone()
+    }
+
+    /// Counts, latency and notices.
+    pub fn status(&self) -> &Status {
+        &self.control.shared.status
+    }
+
+    /// A way to end the sources of [`run`](Self::run) early, as on Ctrl-C.
+    pub fn stopper(&self) -> Stopper {
+        self.sources.clone()
+    }
+
+    /// Accepts no more pairs, processes those that are queued, and joins every thread.
+    ///
+    /// If consumers keep every result buffer for two seconds, the rest is dropped and counted.
+    /// Replies can still be received afterward.
+    ///
+    /// # Errors
+    ///
+    /// What ended the pipeline early, as from [`Replies::recv`].
+    pub fn finish(mut self) -> Result<Statistics> {
+        self.close();
+        self.control.shared.failure.check()?;
+        Ok(self.status().statistics())
+    }
+
+    fn close(&mut self) {
+        self.sources.stop();
+        self.control.shared.closed.raise();
+        self.control.shared.bell.ring();
+        for thread in self.threads.drain(..) {
+            // Each thread catches its own panics and notes them as the failure.
+            thread.join().ok();
+        }
+    }
+}
+
+impl Drop for Pipeline {
+    fn drop(&mut self) {
+        self.abandoned.raise();
+        self.close();
+    }
+}
+
+impl fmt::Debug for Pipeline {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pipeline").field("status", self.status()).finish_non_exhaustive()
+    }
+}

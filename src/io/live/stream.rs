@@ -1,0 +1,241 @@
+//! Network streams and other cameras, read through an ffmpeg child process.
+
+use std::collections::VecDeque;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+use std::process::{Child, ChildStderr, ChildStdout, Command, Stdio};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use super::CameraMode;
+use crate::pipeline::{now_ns, spawn};
+use crate::source::{Frame, Side, Source};
+use crate::{Error, Image, PixelFormat, Result, Size};
+
+/// Connecting, and waiting for a key frame, can take this long.
+const FIRST_FRAME: Duration = Duration::from_secs(15);
+const LATER_FRAMES: Duration = Duration::from_millis(2500);
+/// How much of ffmpeg's log an error quotes.
+const LOG_LINES: usize = 3;
+const LONGEST_LINE: u64 = 500;
+
+/// What ffmpeg is to open.
+pub(super) struct Address {
+    /// The input device or demuxer, if the input does not imply it.
+    format: Option<String>,
+    input: String,
+}
+
+impl Address {
+    pub(super) fn parse(input: &Path) -> Option<Self> {
+        let text = input.to_str()?;
+        if let Some((format, input)) = text.strip_prefix("ffmpeg:").and_then(|rest| rest.split_once(':')) {
+            return Some(Self { format: Some(format.into()), input: input.into() });
+        }
+        let (scheme, _) = text.split_once("://")?;
+        let is_url =
+            !scheme.is_empty() && scheme != "file" && scheme.chars().all(|c| c.is_ascii_alphanumeric());
+        is_url.then(|| Self { format: None, input: text.into() })
+    }
+
+    /// `text` without this address's password and query, which must stay out of logs and reports.
+    fn conceal(&self, text: &str) -> String {
+        let rest = self.input.split_once("://").map_or("", |(_, rest)| rest);
+        let login = rest.rfind('@').map(|at| (&rest[..=at], "***@"));
+        let query = rest.find('?').map(|at| (&rest[at..], "?***"));
+        login
+            .into_iter()
+            .chain(query)
+            .fold(text.to_owned(), |text, (secret, mask)| text.replace(secret, mask))
+    }
+
+    fn command(&self, mode: CameraMode) -> Command {
+        let mut command = Command::new("ffmpeg");
+        // Frames are stamped when they come, so ffmpeg must hold none back.
+        command.args(["-nostdin", "-loglevel", "error", "-flags", "low_delay", "-analyzeduration", "100000"]);
+        if let Some(format) = &self.format {
+            command.args(["-f", format]);
+        }
+        if let Some(size) = mode.size {
+            command.args(["-video_size", &size.to_string()]);
+        }
+        if let Some(rate) = mode.frames_per_second {
+            command.args(["-framerate", &rate.to_string()]);
+        }
+        command.args(["-i", &self.input, "-map", "0:v:0", "-vsync", "passthrough", "-threads", "1"]);
+        command.args(["-pix_fmt", "rgb24", "-c:v", "ppm", "-f", "image2pipe", "-flush_packets", "1", "-"]);
+        // In a group of its own, Ctrl-C reaches only us, and is not taken for a lost camera.
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+}
+
+/// A pipe whose reads time out.
+struct Timed {
+    pipe: ChildStdout,
+    patience: Duration,
+}
+
+impl Read for Timed {
+    fn read(&mut self, bytes: &mut [u8]) -> io::Result<usize> {
+        let timeout = Timespec::try_from(self.patience).map_err(io::Error::other)?;
+        if poll(&mut [PollFd::new(&self.pipe, PollFlags::IN)], Some(&timeout))? == 0 {
+            return Err(io::Error::other(format!("no frame for {:.1} s", self.patience.as_secs_f64())));
+        }
+        self.pipe.read(bytes)
+    }
+}
+
+/// A running ffmpeg. Dropping it ends the process.
+struct Process {
+    child: Child,
+    pictures: BufReader<Timed>,
+    log: Option<JoinHandle<String>>,
+}
+
+impl Process {
+    fn start(mut command: Command) -> io::Result<Self> {
+        let mut child = command.spawn()?;
+        let (pipe, log) = child.stdout.take().zip(child.stderr.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+        let mut process =
+            Self { child, pictures: BufReader::new(Timed { pipe, patience: FIRST_FRAME }), log: None };
+        process.log = Some(spawn("ffmpeg-log", || last_lines(log)).map_err(io::Error::other)?);
+        Ok(process)
+    }
+
+    /// Ends the process, and returns the end of its log.
+    fn end(&mut self) -> String {
+        self.child.kill().ok();
+        self.child.wait().ok();
+        self.log.take().and_then(|log| log.join().ok()).unwrap_or_default()
+    }
+
+    /// Reads one binary PPM, as ffmpeg writes it, and the time when it began.
+    fn picture(&mut self) -> io::Result<(Image, u64)> {
+        let mut header = String::new();
+        for _ in 0..3 {
+            if (&mut self.pictures).take(LONGEST_LINE).read_line(&mut header)? == 0 {
+                return Err(io::Error::other("the stream ended"));
+            }
+        }
+        let time_ns = now_ns();
+        let size = match header.split_whitespace().collect::<Vec<_>>()[..] {
+            ["P6", width, height, "255"] => width.parse().ok().zip(height.parse().ok()),
+            _ => None,
+        };
+        let (width, height) =
+            size.ok_or_else(|| io::Error::other("ffmpeg wrote something other than a picture"))?;
+        let size = Size::new(width, height).check().map_err(io::Error::other)?;
+        let mut bytes = vec![0; PixelFormat::Rgb8.storage(size).pixels()];
+        self.pictures.read_exact(&mut bytes)?;
+        self.pictures.get_mut().patience = LATER_FRAMES;
+        Ok((Image::new(bytes, size, PixelFormat::Rgb8).map_err(io::Error::other)?, time_ns))
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.end();
+    }
+}
+
+fn last_lines(log: ChildStderr) -> String {
+    let (mut log, mut lines, mut line) = (BufReader::new(log), VecDeque::new(), Vec::new());
+    while (&mut log).take(LONGEST_LINE).read_until(b'\n', &mut line).is_ok_and(|length| length > 0) {
+        if lines.len() == LOG_LINES {
+            lines.pop_front();
+        }
+        lines.push_back(String::from_utf8_lossy(&line).trim().to_owned());
+        line.clear();
+    }
+    Vec::from(lines).join("; ")
+}
+
+pub(super) struct Stream {
+    address: Address,
+    side: Side,
+    mode: CameraMode,
+    process: Option<Process>,
+}
+
+impl Stream {
+    /// Waits for a first frame, so that a wrong address is an error and not an endless retry.
+    pub(super) fn open(address: Address, side: Side, mode: CameraMode) -> Result<Self> {
+        let mut stream = Self { address, side, mode, process: None };
+        if mode.fourcc.is_some() {
+            return Err(Error::file(
+                stream.name(),
+                "only V4L2 cameras take a pixel format; leave it out of the mode",
+            ));
+        }
+        stream.reopen()?;
+        stream.read()?;
+        Ok(stream)
+    }
+}
+
+impl Source for Stream {
+    fn name(&self) -> String {
+        let prefix = self.address.format.as_ref().map(|format| format!("ffmpeg:{format}:"));
+        prefix.unwrap_or_default() + &self.address.conceal(&self.address.input)
+    }
+
+    fn read(&mut self) -> Result<Option<Frame>> {
+        let mut process = self.process.take().ok_or_else(|| Error::file(self.name(), "is not open"))?;
+        match process.picture() {
+            Ok((image, time_ns)) => {
+                self.process = Some(process);
+                Ok(Some(Frame::new(self.side, time_ns, image)))
+            }
+            Err(cause) => {
+                let log = self.address.conceal(&process.end());
+                let quote = if log.is_empty() { log } else { format!(" (ffmpeg: {log})") };
+                Err(Error::file(self.name(), format!("{cause}{quote}")))
+            }
+        }
+    }
+
+    fn is_live(&self) -> bool {
+        true
+    }
+
+    fn reopen(&mut self) -> Result<()> {
+        self.process = None;
+        let process = Process::start(self.address.command(self.mode)).map_err(|cause| {
+            let problem = format!("needs ffmpeg, which cannot be started: {cause}; install it, as with `sudo apt install ffmpeg`");
+            Error::file(self.name(), problem)
+        })?;
+        self.process = Some(process);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_urls_and_ffmpeg_inputs_are_streams() {
+        for (input, is_stream) in [
+            ("rtsp://camera/left", true),
+            ("ffmpeg:v4l2:/dev/video0", true),
+            ("left.mp4", false),
+            ("a/b://c", false),
+            ("file:///left.mp4", false),
+        ] {
+            assert_eq!(Address::parse(Path::new(input)).is_some(), is_stream, "{input}");
+        }
+    }
+
+    #[test]
+    fn passwords_stay_out_of_messages() {
+        let address = Address::parse(Path::new("rtsp://admin:p@ss@camera/left?token=1")).unwrap();
+        assert_eq!(
+            address.conceal(&format!("{}: refused", address.input)),
+            "rtsp://***@camera/left?***: refused"
+        );
+    }
+}

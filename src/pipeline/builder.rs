@@ -1,0 +1,206 @@
+//! Starting a pipeline's threads.
+
+use std::sync::atomic::AtomicU64;
+
+use crossbeam_channel::{Receiver, Sender, bounded, unbounded};
+
+use super::Pipeline;
+use super::channel::{Limit, Replies, Shared, Submitter};
+use super::clock::Clock;
+use super::control::Control;
+use super::driver::Driver;
+use super::hooks::{Cue, Script, Taken, Tap};
+use super::owner::Owner;
+use super::pairs::Pairs;
+use super::queue::Overload;
+use super::status::Status;
+use super::threads::{Bell, Failure, Signal, guarded, spawn};
+use super::watcher::{Assignment, Watcher};
+use crate::{Backend, Config, Error, Image, ImagePool, Result};
+
+/// Enough pinned images for the pairs that are queued, in flight and being captured.
+const POOLED_IMAGES: usize = 12;
+
+/// A pipeline with hooks.
+pub(crate) struct Builder {
+    config: Config,
+    watchers: Vec<Assignment>,
+    scripts: Vec<Script>,
+    tap: Option<Tap>,
+    replaying: bool,
+}
+
+/// How the pipeline will be fed.
+#[derive(Clone, Copy, Default)]
+struct Feeding {
+    /// By a recording whose every pair is processed.
+    recording: bool,
+    /// By cameras, which can capture into pinned memory.
+    cameras: bool,
+}
+
+impl Builder {
+    pub(super) fn new(config: Config) -> Self {
+        Self { config, watchers: Vec::new(), scripts: Vec::new(), tap: None, replaying: false }
+    }
+
+    /// The configuration that it will start with. Hooks add the outputs that they need.
+    pub(crate) fn config_mut(&mut self) -> &mut Config {
+        &mut self.config
+    }
+
+    /// Shows `watcher` every n-th frame, from the first on.
+    pub(crate) fn watch(mut self, name: &'static str, every: u64, watcher: impl Watcher + 'static) -> Self {
+        // The frame that it looks at must not be one that the consumer lacks.
+        self.config.result_buffers += 1;
+        self.watchers.push(Assignment { name, every, watcher: Box::new(watcher), muted: false });
+        self
+    }
+
+    /// Asks `script` before each pair whether that needs another configuration, and starts a new
+    /// engine if it takes one. An error fails that pair.
+    pub(crate) fn before_frame(
+        mut self,
+        mut script: impl FnMut((&Image, &Image), u64, &Config) -> Result<Option<Config>> + Send + 'static,
+    ) -> Self {
+        let cue = |config| Cue { config, restart: false };
+        self.scripts
+            .push(Box::new(move |images, time_ns, config| Ok(script(images, time_ns, config)?.map(cue))));
+        self
+    }
+
+    /// Takes the changes from `script`, given each pair's time, and none from the watchers.
+    pub(crate) fn replay(
+        mut self,
+        mut script: impl FnMut(u64, &Config) -> Result<Option<Cue>> + Send + 'static,
+    ) -> Self {
+        self.scripts.push(Box::new(move |_, time_ns, config| script(time_ns, config)));
+        self.replaying = true;
+        self
+    }
+
+    /// Gives `tap` each processed pair, on the owner thread. An error ends the pipeline.
+    pub(crate) fn tap(mut self, tap: impl FnMut(Taken) -> Result<()> + Send + 'static) -> Self {
+        self.tap = Some(Box::new(tap));
+        self
+    }
+
+    /// See [`Pipeline::start`].
+    pub(crate) fn start(self) -> Result<Pipeline> {
+        Ok(self.launch(Status::new(Clock::Real), Feeding::default())?.0)
+    }
+
+    /// See [`Pipeline::run`].
+    pub(crate) fn run(self, mut pairs: Pairs) -> Result<(Pipeline, Replies)> {
+        let steered = !self.replaying && self.watchers.iter().any(|assignment| assignment.watcher.steers());
+        if pairs.partial && (steered || self.config.settings.temporal != Default::default()) {
+            return Err(Error::Settings(
+                "the temporal filter, color learning and drift correction depend on earlier frames, \
+                 so a run with them cannot be sharded or resumed; run it whole, or without them"
+                    .into(),
+            ));
+        }
+        let feeding = Feeding { recording: pairs.overload == Overload::Block, cameras: pairs.is_live() };
+        let (mut pipeline, pool) = self.launch(pairs.status().clone(), feeding)?;
+        pool.map(|pool| pairs.pool.set(pool));
+        pipeline.sources = pairs.stopper();
+
+        let shared = pipeline.control.shared.clone();
+        let (submitter, mut lane, mut replies) = shared.channel(pairs.overload);
+        (lane.fed, lane.renumbered) = (true, pairs.is_live());
+        let stop = pairs.stopper().0;
+        replies.limit = pairs.remaining.take().map(|count| Limit { remaining: AtomicU64::new(count), stop });
+        pipeline.control.send(super::control::Command::Open(lane));
+        pipeline.threads.push(spawn("feed", move || {
+            shared.failure.note(guarded("feeding", || feed(&mut pairs, &submitter)));
+            // The consumer learns of the end before the readers are waited for.
+            drop(submitter);
+        })?);
+        Ok((pipeline, replies))
+    }
+
+    fn launch(self, status: Status, feeding: Feeding) -> Result<(Pipeline, Option<ImagePool>)> {
+        let (bell, rung) = Bell::new();
+        let shared = Shared { status, bell, failure: Failure::default(), closed: Signal::default() };
+        let abandoned = Signal::default();
+        let (ready, started) = bounded(1);
+        let (for_owner, abandon) = (shared.clone(), abandoned.clone());
+        let owner = spawn("owner", move || self.own(feeding, for_owner, rung, abandon, &ready))?;
+        match started.recv() {
+            Ok((control, pool)) => Ok((Pipeline::new(control, abandoned, owner), pool)),
+            Err(_) => {
+                owner.join().ok();
+                Err(shared.stopped())
+            }
+        }
+    }
+
+    /// The owner thread, from building the engine to the end of the watchers.
+    fn own(
+        self,
+        feeding: Feeding,
+        shared: Shared,
+        bell: Receiver<()>,
+        abandoned: Signal,
+        ready: &Sender<(Control, Option<ImagePool>)>,
+    ) {
+        let Self { config, watchers, scripts, tap, replaying } = self;
+        let driver = match guarded("starting the engine", || Driver::new(config, shared.status.clone())) {
+            Ok(driver) => driver,
+            Err(error) => return shared.failure.note(Err(error)),
+        };
+        let (sender, commands) = unbounded();
+        let control = Control {
+            commands: sender,
+            running: driver.running.clone(),
+            ended: Signal::default(),
+            shared: shared.clone(),
+        };
+        let mut owner = Owner {
+            driver,
+            lines: Default::default(),
+            commands,
+            bell,
+            shared: shared.clone(),
+            abandoned,
+            eyes: Vec::new(),
+            scripts,
+            tap,
+            collected: 0,
+        };
+        let mut watching = Vec::new();
+        // The channels close when `owner` is dropped, so the reason is on record before that.
+        shared.failure.note(guarded("the engine's thread", || {
+            for assignment in watchers {
+                let (eye, thread) = Assignment { muted: replaying, ..assignment }
+                    .start(feeding.recording, control.clone())?;
+                owner.eyes.push(eye);
+                watching.push(thread);
+            }
+            let engine = &owner.driver.engine;
+            let wants_pool = feeding.cameras && engine.backend() == Backend::Cuda;
+            // Without a pool, frames take one more copy.
+            let pool = wants_pool.then(|| engine.image_pool(POOLED_IMAGES).ok()).flatten();
+            ready.send((control.clone(), pool)).ok();
+            owner.run()
+        }));
+        shared.closed.raise();
+        control.ended.raise();
+        let eyes = std::mem::take(&mut owner.eyes);
+        shared.failure.note(guarded("stopping the engine", || {
+            drop(owner);
+            Ok(())
+        }));
+        eyes.into_iter().zip(watching).for_each(|(eye, thread)| shared.failure.note(eye.close(thread)));
+    }
+}
+
+/// Moves pairs to the owner thread until either side ends.
+fn feed(pairs: &mut Pairs, submitter: &Submitter) -> Result<()> {
+    while let Some((pair, ticket)) = pairs.next()? {
+        if submitter.send(ticket, |_| pair).is_err() {
+            break;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,28 @@
+//! What the owner thread calls before and after each pair, for recording and replay.
+
+use super::driver::Images;
+use crate::{Config, Image, Program, Result};
+
+/// A configuration that takes effect with the coming pair.
+pub(crate) struct Cue {
+    pub(crate) config: Config,
+    /// Start a new engine even if the running one could take the change.
+    pub(crate) restart: bool,
+}
+
+/// Gets the coming pair, its time and the present configuration. An error fails that pair.
+pub(super) type Script = Box<dyn FnMut((&Image, &Image), u64, &Config) -> Result<Option<Cue>> + Send>;
+
+/// A pair that the engine has processed, and all that its results depend on.
+pub(crate) struct Taken {
+    pub(crate) index: u64,
+    pub(crate) time_ns: u64,
+    pub(crate) skew_ns: i64,
+    pub(crate) images: Images,
+    pub(crate) program: Program,
+    /// The engine knew nothing of earlier frames.
+    pub(crate) restarted: bool,
+}
+
+/// Gets every processed pair in order. An error ends the pipeline.
+pub(super) type Tap = Box<dyn FnMut(Taken) -> Result<()> + Send>;
