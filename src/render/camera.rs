@@ -56,6 +56,11 @@ impl Pose {
         self.axes.map(|axis| axis.dot(V3::from(point_m) - self.position))
     }
 
+    /// A point of the optical frame on the course.
+    pub fn to_course_point(&self, point_m: [f32; 3]) -> [f32; 3] {
+        (self.position + self.to_course(point_m.into())).into()
+    }
+
     #[inline(always)]
     pub(super) fn to_course(self, direction: V3) -> V3 {
         self.axes[0] * direction.x + self.axes[1] * direction.y + self.axes[2] * direction.z

@@ -1,0 +1,143 @@
+// The map's cells and their scan. src/stages/ground/{classify,scan}.rs are the specification.
+#include "ground.cuh"
+
+#define OBSTACLE_STEPS2 0.2f
+#define OBSTACLE_PIXELS 16.0f
+#define DOUBT 0.5f
+#define MOST_SMEAR 8
+#define WARP_GRADE 0.01f
+#define STRIDE_M 0.1f
+#define STRIDES 40
+#define HOLE_SHARE 0.35f
+#define HOLE_SIGMAS 1.5f
+#define RIM 0.7f
+
+INLINE float meters(int millimeters) { return (float)millimeters * (1.0f / MM_PER_M); }
+
+struct Evidence {
+    const Setup& setup;
+    const Pose& pose;
+    const Plane<Patch>& patches;
+    const Plane<u32>& areas;
+    Place place;
+    float spread;
+
+    INLINE bool is_peak(u32 area) const {
+        int smear = max((int)fminf(2.0f * spread * place.range * setup.cells_per_m, (float)MOST_SMEAR), 1);
+        u32 most = 0;
+        for (int step = -smear; step <= smear; step++) most = max(most, setup.beyond(areas, place, (float)step * setup.resolution, 0u));
+        return most / 2 <= area;
+    }
+
+    INLINE bool is_past_rim(float through, float dip) const {
+        int rim = setup.beyond(patches, place, -fmaxf(RIM * setup.hole, setup.resolution), Patch{UNSEEN, UNSEEN, 0}).through_mm;
+        return rim != UNSEEN && through < fminf(meters(rim), dip) - dip;
+    }
+
+    INLINE bool is_level(float height) const { return fabsf(height) <= fmaxf(LOWEST_STEP * setup.step, WARP_GRADE * place.range); }
+
+    INLINE bool walks_down(float height, float cos, float sin, float doubtful_area) const {
+        float stride = fmaxf(STRIDE_M, setup.resolution);
+        float dx = (sin * place.out_y - cos * place.out_x) * stride, dy = -(sin * place.out_x + cos * place.out_y) * stride;
+        float most_rise = 2.0f * stride * setup.max_grade + pose.height * spread;
+        float last = height, before_last = height;
+        for (int step = 1; step <= STRIDES; step++) {
+            float x = place.x + dx * (float)step, y = place.y + dy * (float)step;
+            int height_mm = setup.value_at(patches, x, y, Patch{UNSEEN, UNSEEN, 0}).height_mm;
+            float here = meters(height_mm), area = (float)setup.value_at(areas, x, y, 0u);
+            if (height_mm == UNSEEN || fabsf(here - before_last) > most_rise || area >= doubtful_area) break;
+            if (is_level(here)) return true;
+            before_last = last, last = here;
+        }
+        return false;
+    }
+
+    INLINE bool is_ground(float height, float doubtful_area) const {
+        auto walks = [&](float cos, float sin) { return walks_down(height, cos, sin, doubtful_area); };
+        return is_level(height) || walks(1.0f, 0.0f) || walks(0.94f, 0.342f) || walks(0.94f, -0.342f) || walks(0.707f, 0.707f) || walks(0.707f, -0.707f);
+    }
+
+    INLINE Cell cell(Patch patch, u32 area, float depth) const {
+        float pixel = depth / setup.focal;
+        float least_area = AREA_STEPS_PER_M2 * fmaxf(OBSTACLE_STEPS2 * setup.step * setup.step, OBSTACLE_PIXELS * pixel * pixel);
+        if ((float)area >= least_area && is_peak(area)) return OBSTACLE;
+        if ((float)area >= DOUBT * least_area) return UNKNOWN;
+        float dip = fmaxf(fminf(HOLE_SHARE * setup.hole * pose.height / place.range, setup.step), HOLE_SIGMAS * pose.height * spread);
+        float through = patch.through_mm == UNSEEN ? 0.0f : meters(patch.through_mm);
+        if (through < -dip && is_past_rim(through, dip)) return DROP_OFF;
+        if (patch.height_mm != UNSEEN && is_ground(meters(patch.height_mm), DOUBT * least_area)) return patch.painted ? LINE : FREE;
+        return through < -(setup.step + 2.0f * WARP_GRADE * place.range) ? DROP_OFF : UNKNOWN;
+    }
+};
+
+KERNEL void map_cells_draft(Setup setup, Plane<Pose> poses, Plane<Patch> patches, Plane<u32> areas, Plane<u8> draft) {
+    int column = thread_x(), row = thread_y();
+    if (!draft.contains(column, row)) return;
+    Pose pose = poses(0, 0);
+    Place place = setup.place(column, row);
+    float depth = setup.depth(pose, place);
+    Evidence evidence = {setup, pose, patches, areas, place, setup.spread(depth)};
+    draft(column, row) = evidence.cell(patches(column, row), areas(column, row), depth);
+}
+
+KERNEL void map_cells_margin(Setup setup, Plane<Patch> patches, Plane<u8> draft, Plane<u8> cells, Plane<i16> heights) {
+    int column = thread_x(), row = thread_y();
+    if (!draft.contains(column, row)) return;
+    u8 cell = draft(column, row);
+    i16 height_mm = patches(column, row).height_mm;
+    bool ground = cell == FREE || cell == LINE, near_hole = false;
+    if (ground) {
+        Place place = setup.place(column, row);
+        float stride = 0.2f * setup.hole;
+#pragma unroll
+        for (int i = -3; i <= 1; i++) {
+#pragma unroll
+            for (int j = -1; j <= 1; j++) {
+                float out = (float)i * stride, aside = (float)j * stride;
+                float x = place.x + place.out_x * out - place.out_y * aside, y = place.y + place.out_y * out + place.out_x * aside;
+                near_hole |= setup.value_at(draft, x, y, (u8)UNKNOWN) == DROP_OFF;
+            }
+        }
+    }
+    cells(column, row) = near_hole ? (u8)UNKNOWN : cell;
+    heights(column, row) = ground && !near_hole ? height_mm : UNSEEN;
+}
+
+struct Reach {
+    int first, last;
+    float stride, half_beam;
+};
+
+struct Beam {
+    float range_m, seen_m;
+};
+
+struct Direction {
+    float cos, sin;
+};
+
+#define NO_HIT 0x7fffffff
+
+// One block per beam, whose threads take its steps in turns.
+KERNEL void map_scan(Setup setup, Reach reach, Plane<u8> cells, Plane<Direction> directions, Plane<Beam> beams) {
+    __shared__ int hit, seen;
+    Direction way = directions(blockIdx.x, 0);
+    if (threadIdx.x == 0) hit = NO_HIT, seen = 0;
+    __syncthreads();
+    for (int first = reach.first; first <= reach.last; first += blockDim.x) {
+        int step = first + threadIdx.x, sideways = (int)((float)step * reach.half_beam + 0.5f);
+        float range = (float)step * reach.stride;
+        u32 kinds = 0;
+        for (int side = -sideways; side <= sideways && step <= reach.last; side++) {
+            float aside = (float)side * reach.stride;
+            kinds |= 1u << setup.value_at(cells, way.cos * range - way.sin * aside, way.sin * range + way.cos * aside, (u8)UNKNOWN);
+        }
+        if (kinds & (1u << OBSTACLE | 1u << DROP_OFF)) atomicMin(&hit, step);
+        __syncthreads();
+        if ((kinds & (1u << FREE | 1u << LINE)) && step < hit) atomicMax(&seen, step);
+        __syncthreads();
+    }
+    if (threadIdx.x != 0) return;
+    float range = hit != NO_HIT ? (float)hit * reach.stride : seen > 0 ? infinity() : not_a_number();
+    beams(blockIdx.x, 0) = {range, (float)seen * reach.stride};
+}

@@ -1,0 +1,259 @@
+//! Finds the ground. A plane in space is a plane in disparity too, where the noise is even: so this
+//! tries planes through triples of samples, keeps the best supported, and refits it by least squares.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::Mounting;
+use super::frames::{Pose, Setup, Vec3, dot};
+use crate::Size;
+use crate::image::Plane;
+use crate::stages::matching::{LEVELS_PER_PIXEL, Match};
+
+pub(super) const COLUMNS: usize = 64;
+pub(super) const ROWS: usize = 48;
+pub(super) const TRIALS: usize = 512;
+const REFITS: usize = 3;
+const MISSING: i16 = -1;
+const LEVELS: f32 = LEVELS_PER_PIXEL as f32;
+
+/// Samples with less parallax may be sky.
+const LEAST_PARALLAX_PX: f32 = 2.0;
+/// A sample lies on a plane within the larger of these: pixels, and a share of the camera's height.
+const TOLERANCE_PX: f32 = 0.4;
+const TOLERANCE_SHARE: f32 = 0.012;
+/// A sample this many tolerances behind a plane speaks against it: nothing is seen through the ground.
+const BEHIND: f32 = 5.0;
+/// How many columns and rows apart a trial's samples lie at most.
+const REACH: [u32; 2] = [16, 8];
+/// The weights of all samples, which fall from 4 in the middle columns to 1 at the sides.
+const ALL_WEIGHT: i32 = (COLUMNS * ROWS * 5 / 2) as i32;
+const LEAST_SUPPORT: i32 = ALL_WEIGHT / 40;
+
+/// Which samples to take, and which planes may be the ground.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Search {
+    first: [i32; 2],
+    stride: [i32; 2],
+    /// The expected up direction, and the cosine of the largest angle from it.
+    up: Vec3,
+    least_cosine: f32,
+    heights: [f32; 2],
+    /// Zero without a mounting.
+    mounted_height: f32,
+}
+
+impl Search {
+    pub fn new(image: Size, mounting: Option<&Mounting>) -> Self {
+        let stride = [image.width.div_ceil(COLUMNS) as i32, image.height.div_ceil(ROWS) as i32];
+        // The bottom rows are the likeliest to show ground.
+        let first = [
+            (image.width as i32 - (COLUMNS as i32 - 1) * stride[0]) / 2,
+            image.height as i32 - 1 - stride[1] / 2 - (ROWS as i32 - 1) * stride[1],
+        ];
+        let (pitch, roll, cone_deg, heights) = match mounting {
+            Some(mounting) => (
+                mounting.pitch_rad,
+                mounting.roll_rad,
+                12.0,
+                [0.75, 1.25].map(|share| share * mounting.height_m),
+            ),
+            None => (20f32.to_radians(), 0.0, 40.0, [0.05, 20.0]),
+        };
+        let level = libm::cosf(pitch);
+        Self {
+            first,
+            stride,
+            up: [-level * libm::sinf(roll), -level * libm::cosf(roll), -libm::sinf(pitch)],
+            least_cosine: libm::cosf(f32::to_radians(cone_deg)),
+            heights,
+            mounted_height: mounting.map_or(0.0, |mounting| mounting.height_m),
+        }
+    }
+
+    /// The level at a point of the lattice, or [`MISSING`].
+    pub fn sample(&self, setup: &Setup, matches: &Plane<Match>, column: usize, row: usize) -> i16 {
+        let (x, y) =
+            (self.first[0] + column as i32 * self.stride[0], self.first[1] + row as i32 * self.stride[1]);
+        let found = matches.get(x as isize, y as isize);
+        found
+            .filter(|&found| found.is_valid() && setup.parallax(found) >= LEAST_PARALLAX_PX)
+            .map_or(MISSING, |found| found.level as i16)
+    }
+
+    /// The camera's height over a plane and the plane's up direction, if it may be the ground.
+    fn admit(&self, setup: &Setup, [per_column, per_row, at_first]: Vec3) -> Option<(f32, Vec3)> {
+        let a = per_column / (LEVELS * self.stride[0] as f32);
+        let b = per_row / (LEVELS * self.stride[1] as f32);
+        let central = setup.parallax_base
+            + at_first / LEVELS
+            + a * (setup.cx - self.first[0] as f32)
+            + b * (setup.cy - self.first[1] as f32);
+        let gradient = [a, b, central / setup.focal];
+        let length = dot(gradient, gradient).sqrt();
+        let (height, up) = (setup.baseline / length, gradient.map(|part| -part / length));
+        (dot(up, self.up) >= self.least_cosine && height >= self.heights[0] && height <= self.heights[1])
+            .then_some((height, up))
+    }
+}
+
+/// A candidate for the ground.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Trial {
+    /// The level per column and per row of the lattice, and at its first sample.
+    plane: Vec3,
+    /// Positive for a plane that may be the ground.
+    score: i32,
+}
+
+fn weight(column: usize) -> i32 {
+    1 + (column.min(COLUMNS - 1 - column) / 8) as i32
+}
+
+/// Calls `visit` with each sample's column, row and level, and with whether it lies on the plane. It
+/// skips those in front of the plane or slightly behind it.
+#[inline(always)]
+fn compare(setup: &Setup, samples: &Plane<i16>, plane: Vec3, mut visit: impl FnMut(usize, usize, i16, bool)) {
+    for row in 0..ROWS {
+        for (column, &level) in samples.row(row).iter().enumerate().filter(|(_, level)| **level != MISSING) {
+            let error = f32::from(level) - dot(plane, [column as f32, row as f32, 1.0]);
+            let tolerance = (TOLERANCE_SHARE * (f32::from(level) + setup.parallax_base * LEVELS))
+                .max(TOLERANCE_PX * LEVELS);
+            if error.abs() <= tolerance || error < -BEHIND * tolerance {
+                visit(column, row, level, error.abs() <= tolerance);
+            }
+        }
+    }
+}
+
+fn shuffle(state: &mut u32) -> u32 {
+    *state = state.wrapping_mul(747_796_405).wrapping_add(2_891_336_453);
+    let mixed = (*state ^ (*state >> 16)).wrapping_mul(0x7FEB_352D);
+    mixed >> 12
+}
+
+/// The plane through three samples that lie near each other, which makes them likelier to share a surface.
+fn draw(samples: &Plane<i16>, state: &mut u32) -> Option<Vec3> {
+    let (column, row) = ((shuffle(state) % COLUMNS as u32) as i32, (shuffle(state) % ROWS as u32) as i32);
+    let mut near = |reach: u32| (shuffle(state) % (2 * reach + 1)) as i32 - reach as i32;
+    let [x1, y1, x2, y2] = [near(REACH[0]), near(REACH[1]), near(REACH[0]), near(REACH[1])];
+    let level = |x: i32, y: i32| {
+        samples
+            .get((column + x) as isize, (row + y) as isize)
+            .filter(|&level| level != MISSING)
+            .map(i32::from)
+    };
+    let origin = level(0, 0)?;
+    let (rise1, rise2) = (level(x1, y1)? - origin, level(x2, y2)? - origin);
+    let area = x1 * y2 - x2 * y1;
+    let (per_column, per_row) =
+        ((rise1 * y2 - rise2 * y1) as f32 / area as f32, (x1 * rise2 - x2 * rise1) as f32 / area as f32);
+    (area.abs() >= LEAST_AREA).then_some([
+        per_column,
+        per_row,
+        origin as f32 - per_column * column as f32 - per_row * row as f32,
+    ])
+}
+
+/// Twice the area of the smallest triangle that fixes a plane, in lattice cells.
+const LEAST_AREA: i32 = 24;
+/// Triples that a trial draws until one gives an admissible plane.
+const DRAWS: usize = 32;
+
+pub(super) fn trial(setup: &Setup, search: &Search, samples: &Plane<i16>, index: usize) -> Trial {
+    let admissible = |attempt: usize| {
+        draw(samples, &mut ((index * DRAWS + attempt) as u32))
+            .filter(|&plane| search.admit(setup, plane).is_some())
+    };
+    let Some(plane) = (0..DRAWS).find_map(admissible) else { return Trial::default() };
+    let mut score = 1 + ALL_WEIGHT;
+    compare(setup, samples, plane, |column, _, _, on| {
+        score += if on { 2 * weight(column) } else { -weight(column) }
+    });
+    Trial { plane, score }
+}
+
+/// Weighted sums over the samples on a plane, with `x` the column, `y` the row and `d` the level.
+#[derive(Default)]
+struct Moments {
+    weight: i64,
+    x: i64,
+    y: i64,
+    d: i64,
+    xx: i64,
+    xy: i64,
+    yy: i64,
+    xd: i64,
+    yd: i64,
+    /// The weight of the samples far behind the plane.
+    behind: i64,
+}
+
+impl Moments {
+    fn of(setup: &Setup, samples: &Plane<i16>, plane: Vec3) -> Self {
+        let mut sums = Self::default();
+        compare(setup, samples, plane, |column, row, level, on| {
+            let (w, x, y, d) = (i64::from(weight(column)), column as i64, row as i64, i64::from(level));
+            if !on {
+                sums.behind += w;
+                return;
+            }
+            sums.weight += w;
+            sums.x += w * x;
+            sums.y += w * y;
+            sums.d += w * d;
+            sums.xx += w * x * x;
+            sums.xy += w * x * y;
+            sums.yy += w * y * y;
+            sums.xd += w * x * d;
+            sums.yd += w * y * d;
+        });
+        sums
+    }
+
+    /// The least-squares plane, unless the samples are few or lie along a line.
+    fn fit(&self) -> Option<Vec3> {
+        let covariance = |ab: i64, a: i64, b: i64| (self.weight * ab - a * b) as f32;
+        let (xx, xy, yy) = (
+            covariance(self.xx, self.x, self.x),
+            covariance(self.xy, self.x, self.y),
+            covariance(self.yy, self.y, self.y),
+        );
+        let (xd, yd) = (covariance(self.xd, self.x, self.d), covariance(self.yd, self.y, self.d));
+        let (weight, determinant) = (self.weight as f32, xx * yy - xy * xy);
+        // About: the samples' deviation across their narrowest direction is under one lattice cell.
+        if self.weight < i64::from(LEAST_SUPPORT) || determinant <= weight * weight * (xx + yy) {
+            return None;
+        }
+        let (per_column, per_row) = ((xd * yy - yd * xy) / determinant, (yd * xx - xd * xy) / determinant);
+        Some([
+            per_column,
+            per_row,
+            (self.d as f32 - per_column * self.x as f32 - per_row * self.y as f32) / weight,
+        ])
+    }
+}
+
+fn refit(setup: &Setup, search: &Search, samples: &Plane<i16>, trials: &[Trial]) -> Option<Pose> {
+    let mut plane = trials.iter().max_by_key(|trial| trial.score).filter(|best| best.score > 0)?.plane;
+    let mut moments = Moments::default();
+    for _ in 0..REFITS {
+        moments = Moments::of(setup, samples, plane);
+        plane = moments.fit()?;
+    }
+    let (height, up) = search.admit(setup, plane)?;
+    // A mounting vouches for a ledge, beyond which most of the view lies lower.
+    let solid = search.mounted_height > 0.0 || moments.behind < moments.weight;
+    solid.then(|| Pose::new(Pose::SEEN, height, up, moments.weight as f32 / ALL_WEIGHT as f32, setup))
+}
+
+pub(super) fn pose(setup: &Setup, search: &Search, samples: &Plane<i16>, trials: &[Trial]) -> Pose {
+    refit(setup, search, samples, trials).unwrap_or_else(|| {
+        if search.mounted_height > 0.0 {
+            Pose::new(Pose::MOUNTING, search.mounted_height, search.up, 0.0, setup)
+        } else {
+            Pose::default()
+        }
+    })
+}

@@ -1,0 +1,220 @@
+//! The stages on true disparities with added noise. tests/it/ground.rs runs them behind a matcher.
+
+use super::*;
+use crate::Reason;
+use crate::image::Plane;
+use crate::render::{self, Course, Line, Object, Scene, StereoCamera};
+use crate::testing::{given, noise, run, run_everywhere};
+
+const SIZE: Size = Size::new(320, 180);
+const FOCAL_PX: f32 = 175.0;
+const BASELINE_M: f32 = 0.48;
+const RANGE: Range = Range { min: -2, count: 256 };
+const CX_OFFSET_PX: f32 = 1.5;
+
+fn geometry(size: Size) -> Geometry {
+    let [cx_px, cy_px] = [size.width, size.height].map(|side| 0.5 * (side as f64 - 1.0));
+    Geometry {
+        size,
+        focal_px: FOCAL_PX.into(),
+        cx_px,
+        cy_px,
+        cx_offset_px: CX_OFFSET_PX.into(),
+        baseline_m: BASELINE_M.into(),
+    }
+}
+
+fn settings() -> MapSettings {
+    MapSettings { size_m: [8.0, 6.0], ..MapSettings::default() }
+}
+
+fn with(objects: impl IntoIterator<Item = Object>) -> Course {
+    Course { objects: objects.into_iter().collect(), ..Course::lawn(0) }
+}
+
+struct View {
+    matches: Plane<Match>,
+    paint: Plane<u8>,
+}
+
+impl View {
+    fn of(course: &Course, pose: render::Pose) -> Self {
+        let camera = StereoCamera::new(SIZE.width, SIZE.height, FOCAL_PX, BASELINE_M);
+        let truth = camera.truth(&Scene::new(course), &pose);
+        let mut random = fastrand::Rng::with_seed(1);
+        let matches = camera.disparity(&truth).into_iter().map(|parallax| {
+            let level = 32.0 * (parallax - CX_OFFSET_PX - RANGE.min as f32) + 12.0 * (random.f32() - 0.5);
+            Match { level: level.round() as u16, reason: Reason::Valid as u8, confidence: 230 }
+        });
+        Self {
+            matches: Plane::from_vec(SIZE, matches.collect()),
+            paint: Plane::from_vec(SIZE, truth.line_mask()),
+        }
+    }
+
+    fn ahead(course: &Course) -> Self {
+        Self::of(course, render::Pose::ahead(1.0, 20.0))
+    }
+
+    fn plan(self, settings: &MapSettings) -> (Plan, Products) {
+        let (mut plan, geometry) = (Plan::default(), geometry(self.matches.size()));
+        let (matches, paint) = (given(&mut plan, self.matches), given(&mut plan, self.paint));
+        let products = push(&mut plan, matches, paint, Setup::new(&geometry, RANGE, settings), settings);
+        (plan, products)
+    }
+
+    fn check(self, settings: &MapSettings, check: impl FnOnce(GroundMap)) {
+        let (plan, Products { pose, cells, heights, beams }) = self.plan(settings);
+        let mut done = run(plan);
+        check(GroundMap {
+            settings,
+            setup: Setup::new(&geometry(SIZE), RANGE, settings),
+            pose: done.get(pose)[(0, 0)],
+            cells: done.get(cells).as_slice(),
+            heights_mm: done.get(heights).as_slice(),
+            beams: done.get(beams).as_slice(),
+        });
+    }
+}
+
+fn count(map: &GroundMap, cell: Cell) -> usize {
+    map.cells.iter().filter(|&&byte| byte == cell as u8).count()
+}
+
+fn busy_course() -> Course {
+    let mut course = with([
+        Object::Barrel { at_m: [3.35, 1.55] },
+        Object::Pothole { at_m: [3.05, 0.05], diameter_m: 0.8, depth_m: 0.3 },
+        Object::Crate { at_m: [2.35, -0.95], yaw_rad: 0.0, size_m: [0.6, 0.6, 0.15] },
+        Object::Ramp { at_m: [6.0, 0.3], yaw_rad: 0.0, size_m: [4.0, 1.4, 0.25], grade: 0.15 },
+    ]);
+    course.lines.push(Line::straight([0.0, 0.65], [3.5, 0.65]));
+    course
+}
+
+#[test]
+fn the_camera_s_pose_is_found_without_a_mounting() {
+    for (height, pitch, roll) in [(1.0, 0.35, 0.0), (1.6, 0.02, -0.09), (0.7, 0.7, 0.2)] {
+        View::of(&busy_course(), render::Pose::new([0.0, 0.0, height], 0.0, pitch, roll)).check(
+            &settings(),
+            |map| {
+                let ground = map.ground().unwrap();
+                let errors =
+                    [ground.height_m / height - 1.0, ground.pitch_rad - pitch, ground.roll_rad - roll];
+                assert!(errors.iter().all(|error| error.abs() < 0.005), "{ground:?}");
+            },
+        );
+    }
+}
+
+#[test]
+fn each_kind_of_thing_gets_its_cell() {
+    View::ahead(&busy_course()).check(&settings(), |map| {
+        for (point, cell) in [
+            ([1.55, 0.05], Cell::Free),
+            ([2.05, 0.65], Cell::Line),
+            ([3.15, 1.45], Cell::Obstacle),
+            ([4.55, 2.05], Cell::Unknown),
+            ([2.85, 0.05], Cell::DropOff),
+            ([2.05, -0.95], Cell::Obstacle),
+            ([2.55, -0.95], Cell::Unknown),
+            ([5.45, 0.35], Cell::Free),
+            ([0.25, 2.0], Cell::Unknown),
+        ] {
+            assert_eq!(map.cell_at(point), cell, "at {point:?}");
+        }
+        assert!((map.height_at([5.45, 0.35]).unwrap() - 0.22).abs() < 0.03);
+    });
+}
+
+#[test]
+fn the_scan_gives_the_nearest_obstacle_and_says_what_it_did_not_see() {
+    View::ahead(&with([Object::Pole { at_m: [4.0, 1.07], diameter_m: 0.05, height_m: 1.0 }])).check(
+        &settings(),
+        |map| {
+            let scan = map.scan();
+            let beam = |degrees: f32| {
+                scan.beams[((degrees.to_radians() - scan.first_bearing_rad) / scan.step_rad).round() as usize]
+            };
+            assert!((beam(15.0).range_m - 4.1).abs() < 0.15, "{:?}", beam(15.0));
+            assert!(beam(-15.0).range_m == f32::INFINITY && beam(-15.0).seen_m > 7.0);
+            assert!(beam(80.0).range_m.is_nan() && beam(80.0).seen_m == 0.0);
+        },
+    );
+}
+
+#[test]
+fn a_bar_counts_only_below_the_robot_s_height() {
+    let course = with([Object::Gate { at_m: [3.07, 0.0], yaw_rad: 0.0, span_m: 2.0, clearance_m: 1.15 }]);
+    for (robot_height_m, cell) in [(1.1, Cell::Free), (1.5, Cell::Obstacle)] {
+        View::ahead(&course).check(&MapSettings { robot_height_m, ..settings() }, |map| {
+            assert_eq!(map.cell_at([3.05, 0.05]), cell)
+        });
+    }
+}
+
+#[test]
+fn filled_pixels_make_no_cell_free() {
+    let mut view = View::ahead(&Course::lawn(0));
+    for y in 0..SIZE.height {
+        view.matches.row_mut(y)[..SIZE.width / 2]
+            .iter_mut()
+            .for_each(|found| *found = found.reject(Reason::Filled));
+    }
+    view.check(&settings(), |map| {
+        assert_eq!([map.cell_at([3.0, 0.5]), map.cell_at([3.0, -0.5])], [Cell::Unknown, Cell::Free])
+    });
+}
+
+#[test]
+fn a_wall_is_no_ground_and_a_mounting_still_places_it() {
+    let course = with([Object::Crate { at_m: [1.05, 0.0], yaw_rad: 0.0, size_m: [0.6, 9.0, 3.0] }]);
+    View::ahead(&course).check(&settings(), |map| {
+        assert!(map.ground().is_none() && count(&map, Cell::Unknown) == map.cells.len())
+    });
+    let mounted = MapSettings { mounting: Some(Mounting::new(1.0, 20f32.to_radians())), ..settings() };
+    View::ahead(&course).check(&mounted, |map| {
+        assert!(map.ground().is_none() && count(&map, Cell::Free) == 0);
+        assert_eq!(map.cell_at([0.75, 0.05]), Cell::Obstacle);
+    });
+}
+
+#[test]
+fn a_mounting_moves_the_map_into_the_body_frame() {
+    let mounting =
+        Mounting { roll_rad: 1.5, yaw_rad: 1.6, position_m: [0.5, 0.2], ..Mounting::new(1.1, 0.3) };
+    let course = with([Object::Pole { at_m: [0.75, 3.25], diameter_m: 0.08, height_m: 1.0 }]);
+    let view = View::of(&course, render::Pose::new([0.5, 0.2, 1.0], 1.6, 0.35, 1.55));
+    view.check(&MapSettings { mounting: Some(mounting), origin_m: Some([-2.0, 0.0]), ..settings() }, |map| {
+        assert_eq!([map.cell_at([0.75, 3.25]), map.cell_at([0.25, 3.25])], [Cell::Obstacle, Cell::Free]);
+    });
+}
+
+#[test]
+fn backends_agree() {
+    let small = MapSettings { size_m: [4.3, 1.9], origin_m: Some([1.5, -0.9]), ..settings() };
+    run_everywhere(View::ahead(&busy_course()).plan(&small).0);
+
+    let (size, mounting) = (Size::new(45, 17), Mounting { yaw_rad: 0.4, ..Mounting::new(0.5, 0.2) });
+    let random = noise::<Match>(size, 2);
+    let matches = Plane::from_fn(size, |x, y| Match {
+        level: random[(x, y)].level % 4096,
+        reason: random[(x, y)].reason / 200,
+        ..random[(x, y)]
+    });
+    let coarse =
+        MapSettings { resolution_m: 0.17, size_m: [3.0, 2.0], mounting: Some(mounting), ..settings() };
+    run_everywhere(View { matches, paint: noise(size, 3) }.plan(&coarse).0);
+}
+
+#[test]
+fn settings_out_of_range_are_named() {
+    for (bad, name) in [
+        (MapSettings { resolution_m: 0.0, ..settings() }, "map.resolution_m"),
+        (MapSettings { size_m: [1e6, 1.0], ..settings() }, "map.size_m"),
+        (MapSettings { origin_m: Some([f32::NAN, 0.0]), ..settings() }, "map.origin_m"),
+        (MapSettings { mounting: Some(Mounting::new(1.0, 20.0)), ..settings() }, "map.mounting.pitch_rad"),
+    ] {
+        assert!(bad.check().unwrap_err().to_string().contains(name));
+    }
+}
