@@ -93,7 +93,7 @@ impl Builder {
     /// See [`Pipeline::run`].
     pub(crate) fn run(self, mut pairs: Pairs) -> Result<(Pipeline, Replies)> {
         let steered = !self.replaying && self.watchers.iter().any(|assignment| assignment.watcher.steers());
-        if pairs.partial && (steered || self.config.settings.temporal != Default::default()) {
+        if pairs.partial && (steered || self.config.settings.temporal.enabled) {
             return Err(Error::Settings(
                 "the temporal filter, color learning and drift correction depend on earlier frames, \
                  so a run with them cannot be sharded or resumed; run it whole, or without them"

@@ -59,6 +59,8 @@ pub struct Reply {
     pub name: Option<String>,
     /// The time since the pair was captured, read from its recording, or submitted.
     pub latency: Duration,
+    /// The time that the engine had it for. On CUDA, those of successive pairs overlap.
+    pub engine_time: Duration,
     /// The results, or why this pair has none. Later pairs are not affected.
     pub results: Result<Lease>,
 }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use super::control::Running;
 use super::status::Status;
@@ -15,6 +16,7 @@ pub(super) struct Flight<T> {
     /// Kept until the results are in, so that the CPU can redo what a failing GPU loses.
     pub(super) images: Images,
     time_ns: u64,
+    pub(super) started: Instant,
     /// It is the first pair of its engine, which knows nothing of earlier frames.
     pub(super) restarted: bool,
     pub(super) tag: T,
@@ -42,11 +44,17 @@ impl<T> Driver<T> {
         Ok(Self { engine, flights: VecDeque::new(), fresh: true, selected: None, running, status })
     }
 
+    /// Only a GPU gains from having several pairs. On a CPU they would just wait for each other.
+    pub(super) fn has_room(&self) -> bool {
+        self.engine.has_room() && (self.flights.is_empty() || self.engine.backend() == Backend::Cuda)
+    }
+
     pub(super) fn submit(&mut self, images: Images, time_ns: u64, tag: T) -> Result<(), (Error, T)> {
+        let started = Instant::now();
         match self.surviving(|engine| engine.submit(images.0.view(), images.1.view(), time_ns)) {
             Ok(()) => {
                 let restarted = std::mem::take(&mut self.fresh);
-                self.flights.push_back(Flight { images, time_ns, restarted, tag });
+                self.flights.push_back(Flight { images, time_ns, started, restarted, tag });
                 Ok(())
             }
             Err(error) => Err((error, tag)),

@@ -55,12 +55,13 @@ pub(super) struct Order {
 }
 
 impl Order {
-    fn reply(self, results: Result<Lease>) {
+    fn reply(self, results: Result<Lease>, engine_time: Duration) {
         let Self { line, index, time_ns, skew_ns, name, ticket } = self;
         line.submitted_at_reply.set(line.submitted().unwrap_or(0));
-        line.lane
-            .replies
-            .push((Reply { index, time_ns, skew_ns, name, latency: Duration::ZERO, results }, ticket));
+        line.lane.replies.push((
+            Reply { index, time_ns, skew_ns, name, latency: Duration::ZERO, engine_time, results },
+            ticket,
+        ));
     }
 }
 
@@ -134,7 +135,7 @@ impl Owner {
 
     /// Takes the next pair that the engine has room for, and forgets the channels that have ended.
     fn next_pair(&mut self) -> Option<(Rc<Line>, Pair, Ticket)> {
-        let has_room = self.driver.engine.has_room();
+        let has_room = self.driver.has_room();
         for _ in 0..self.lines.len() {
             let line = self.lines.pop_front()?;
             if line.submitted().is_none() {
@@ -162,7 +163,7 @@ impl Owner {
         self.lines.iter().any(|line| {
             let has_newer =
                 line.submitted() > Some(line.submitted_at_reply.get()) && !line.lane.jobs.is_empty();
-            has_newer && !self.driver.engine.has_room() && line.lane.replies.drop_waiting()
+            has_newer && !self.driver.has_room() && line.lane.replies.drop_waiting()
         })
     }
 
@@ -188,7 +189,7 @@ impl Owner {
         };
         // Replies keep their order, so a failure waits for the pairs before it.
         self.deliver_all()?;
-        order.reply(Err(error));
+        order.reply(Err(error), Duration::ZERO);
         Ok(())
     }
 
@@ -225,7 +226,7 @@ impl Owner {
         let Some((mut results, flight)) = self.driver.collect()? else {
             return Ok(false);
         };
-        let order = flight.tag;
+        let (order, engine_time) = (flight.tag, flight.started.elapsed());
         order.line.in_flight.update(|count| count - 1);
         results.renumber(order.index);
         if let Some(tap) = &mut self.tap {
@@ -240,7 +241,7 @@ impl Owner {
             .map_err(|error| Error::Stopped(error.to_string()))?;
         }
         let lease = Lease::new(results, self.shared.bell.clone());
-        order.reply(Ok(lease.clone()));
+        order.reply(Ok(lease.clone()), engine_time);
         self.eyes.iter_mut().for_each(|eye| eye.offer(self.collected, &lease));
         self.collected += 1;
         Ok(true)

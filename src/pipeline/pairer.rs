@@ -77,7 +77,7 @@ impl<T> Pairer<T> {
         let mut outcomes = Vec::new();
         if self.cameras[camera].latest_ns > Some(time_ns.saturating_add(CLOCK_RESET_NS)) {
             outcomes = self.flush();
-            self.cameras[camera].latest_ns = None;
+            self.cameras.iter_mut().for_each(|camera| camera.latest_ns = None);
         }
         self.cameras[camera].push(time_ns, frame);
         outcomes.extend(std::iter::from_fn(|| self.settle_oldest(false)));

@@ -48,7 +48,7 @@ impl Selection {
         self.count.is_some_and(|count| earlier >= count)
     }
 
-    pub(super) fn takes(&self, position: u64) -> bool {
+    pub(crate) fn takes(&self, position: u64) -> bool {
         let Some(offset) = position.checked_sub(self.start) else {
             return false;
         };
@@ -59,7 +59,7 @@ impl Selection {
     }
 
     /// How many of `length` pairs are selected.
-    pub(super) fn among(&self, length: u64) -> u64 {
+    pub(crate) fn among(&self, length: u64) -> u64 {
         let stepped = length.saturating_sub(self.start).div_ceil(self.every);
         let counted = stepped.min(self.count.unwrap_or(u64::MAX));
         let (index, shards) = self.shard.unwrap_or((0, 1));
