@@ -3,7 +3,7 @@
 use crate::camera::Rectification;
 use crate::plan::Plan;
 use crate::stages::{
-    color, depth, disparity, drift, filter, gray, ground, lines, rectify, sgm, ssd, temporal,
+    color, depth, disparity, drift, filter, gray, ground, lines, probe, rectify, sgm, ssd, temporal,
 };
 use crate::{Config, Matcher, Result};
 
@@ -33,6 +33,7 @@ pub(super) fn plan(config: &Config, rectification: &Rectification) -> Result<Pla
         disparity::add(plan, matches, range);
         Ok(matches)
     })?;
+    probe::add(plan, gray);
     drift::add(plan, gray, matches, range, &settings.drift)?;
 
     if let Some(geometry) = &rectification.geometry {

@@ -83,6 +83,11 @@ pub(crate) struct Range {
 }
 
 impl Range {
+    /// The largest disparity that is searched.
+    pub fn max(self) -> i32 {
+        self.min + self.count as i32 - 1
+    }
+
     /// The disparity that `level` stands for. The result is exact.
     #[inline]
     pub fn disparity_px(self, level: u16) -> f32 {

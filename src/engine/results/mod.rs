@@ -11,7 +11,7 @@ use super::program::layout;
 use crate::camera::Geometry;
 use crate::image::Rgba;
 use crate::plan::{Element, Port};
-use crate::stages::{depth, disparity, rectify, ssd};
+use crate::stages::{depth, disparity, probe, rectify, ssd};
 use crate::{Outputs, Program, Size, Warning};
 
 /// What is known of a pair when it is submitted.
@@ -110,6 +110,11 @@ impl Results {
     /// Whatever makes this result less trustworthy.
     pub fn warnings(&self) -> Vec<Warning> {
         let mut warnings = Vec::new();
+        if let (Some((probes, _)), Ok(range)) =
+            (self.values(probe::PROBES), self.program().config().settings.range())
+        {
+            warnings.extend(probe::warnings(probes, range));
+        }
         warnings.extend(self.drift_warnings());
         warnings.extend(self.ground_warnings());
         warnings

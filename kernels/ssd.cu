@@ -1,0 +1,213 @@
+// Block matching by the sum of squared differences, with no cost volume.
+//
+// A cost is energy(base) + energy(other) - 2 * correlation, so that the search needs only `dp4a`.
+// Images are first packed as words: word x + LEAD holds the four pixels from x on. Any run of pixels
+// is then a few aligned loads, and clamping a word's index repeats the border.
+#include "common.cuh"
+
+#define RADIUS (WINDOW / 2)
+// An odd window leaves its words one spare byte at least, so one load serves two disparities.
+#define WORDS (WINDOW / 4 + 1)
+#define LAST_WORD_MASK (WINDOW % 4 == 1 ? 0xffu : 0xffffffu)
+#define NO_COST 0xffffffffu
+// The top bit of an energy says whether the window has texture.
+#define TEXTURED 0x80000000u
+
+// The pixels of one row of the window around x, and zeros after them.
+INLINE void load_window_row(Plane<u32> words, int x, int y, u32 (&row)[WORDS]) {
+#pragma unroll
+    for (int k = 0; k < WORDS; k++) row[k] = words.clamped(x - RADIUS + 4 * k + LEAD, y);
+    row[WORDS - 1] &= LAST_WORD_MASK;
+}
+
+KERNEL void ssd_pack(Plane<u8> image, Plane<u32> words) {
+    int x = 4 * thread_x(), y = thread_y();
+    if (!words.contains(x, y)) return;
+    u32 low = 0, high = 0;
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+        low |= (u32)image.clamped(x - LEAD + i, y) << 8 * i;
+        high |= (u32)image.clamped(x - LEAD + 4 + i, y) << 8 * i;
+    }
+    words.row_as<uint4>(y)[x / 4] =
+        make_uint4(low, __funnelshift_r(low, high, 8), __funnelshift_r(low, high, 16), __funnelshift_r(low, high, 24));
+}
+
+// Each window's sum of squares, as differences of sums that run down a column.
+KERNEL void ssd_energy(Plane<u32> words, Plane<u32> energy, u32 texture) {
+    int x = thread_x(), top = thread_y() * ENERGY_ROWS;
+    if (!energy.contains(x, top)) return;
+    u32 sums[ENERGY_ROWS + WINDOW] = {0}, squares[ENERGY_ROWS + WINDOW] = {0};
+#pragma unroll
+    for (int j = 1; j < ENERGY_ROWS + WINDOW; j++) {
+        u32 row[WORDS];
+        load_window_row(words, x, top - RADIUS + j - 1, row);
+        sums[j] = sums[j - 1];
+        squares[j] = squares[j - 1];
+#pragma unroll
+        for (int k = 0; k < WORDS; k++) {
+            sums[j] = __dp4a(row[k], 0x01010101u, sums[j]);
+            squares[j] = __dp4a(row[k], row[k], squares[j]);
+        }
+    }
+#pragma unroll
+    for (int i = 0; i < ENERGY_ROWS; i++) {
+        u32 sum = sums[i + WINDOW] - sums[i], square = squares[i + WINDOW] - squares[i], least = WINDOW * WINDOW * texture;
+        bool textured = (u64)square * (WINDOW * WINDOW) - (u64)sum * sum >= (u64)least * least;
+        if (top + i < energy.height) energy(x, top + i) = square | (textured ? TEXTURED : 0);
+    }
+}
+
+// A key orders candidates: their cost less the base's energy, and below it their column, counted
+// leftward from the rightmost that the block can reach.
+#if WIDE_KEYS
+typedef long long Key;
+#else
+typedef int Key;
+#endif
+#define KEY_UNIT ((Key)1 << INDEX_BITS)
+// Takes the place of the energy outside the other image. A key stays above half of it.
+#define FAR ((Key)3 << (8 * sizeof(Key) - 3))
+#define IS_FAR(key) ((key) >= FAR / 3)
+
+// The two lowest keys so far.
+struct Leaders {
+    Key first, second;
+
+    INLINE void enter(Key key) {
+        second = min(second, max(first, key));
+        first = min(first, key);
+    }
+};
+
+#define BAND (ROWS + WINDOW - 1)
+#define REACH (COLUMNS + CHUNK)
+
+struct Tile {
+    u32 words[BAND][REACH + 4 * WORDS];
+    Key keys[ROWS][REACH];
+};
+
+// Enters the disparities that put the match at tile columns `at + 1` and `at`.
+template <bool BOTH>
+INLINE void try_pair(const u32 (&base)[BAND][WORDS], const Tile& tile, int at, Leaders (&even)[ROWS], Leaders (&odd)[ROWS]) {
+    u32 even_sums[BAND + 1] = {0}, odd_sums[BAND + 1] = {0};
+#pragma unroll
+    for (int j = 0; j < BAND; j++) {
+        u32 even_sum = even_sums[j], odd_sum = odd_sums[j];
+#pragma unroll
+        for (int k = 0; k < WORDS; k++) {
+            u32 other = tile.words[j][at + 4 * k];
+            u32 next = k + 1 < WORDS ? tile.words[j][at + 4 * (k + 1 < WORDS ? k + 1 : k)] : 0;
+            even_sum = __dp4a(base[j][k], __funnelshift_r(other, next, 8), even_sum);
+            odd_sum = __dp4a(base[j][k], other, odd_sum);
+        }
+        even_sums[j + 1] = even_sum;
+        odd_sums[j + 1] = odd_sum;
+        int i = j + 1 - WINDOW;
+        if (i < 0) continue;
+        even[i].enter(tile.keys[i][at + 1] - (Key)(even_sum - even_sums[i]) * (2 * KEY_UNIT));
+        if (BOTH) odd[i].enter(tile.keys[i][at] - (Key)(odd_sum - odd_sums[i]) * (2 * KEY_UNIT));
+    }
+}
+
+// A thread keeps ROWS pixels of one column, with their windows in registers, and tries every disparity.
+// It leaves the winner's index in `matches`.
+KERNEL void __launch_bounds__(COLUMNS)
+ssd_search(Plane<u32> base_words, Plane<u32> other_words, Plane<u32> base_energy, Plane<u32> other_energy,
+           Plane<Match> matches, Plane<u32> cost, Plane<u32> rival, int min_disparity, int count) {
+    __shared__ Tile tile;
+    int left = blockIdx.x * COLUMNS, x = left + threadIdx.x, top = blockIdx.y * ROWS;
+    u32 base[BAND][WORDS];
+#pragma unroll
+    for (int j = 0; j < BAND; j++) load_window_row(base_words, x, top - RADIUS + j, base[j]);
+    Leaders even[ROWS], odd[ROWS];
+#pragma unroll
+    for (int i = 0; i < ROWS; i++) even[i] = odd[i] = Leaders{FAR, FAR};
+
+    int rightmost = left + COLUMNS - 1 - min_disparity;
+    for (int first = 0; first < count; first += CHUNK) {
+        int origin = left - min_disparity - first - CHUNK;
+        if (origin + REACH <= 0 || origin >= cost.width) continue;
+        __syncthreads();
+        for (int column = threadIdx.x; column < REACH + 4 * WORDS; column += COLUMNS) {
+            int other_x = origin + column;
+#pragma unroll
+            for (int j = 0; j < BAND; j++) tile.words[j][column] = other_words.clamped(other_x - RADIUS + LEAD, top - RADIUS + j);
+            if (column >= REACH) continue;
+#pragma unroll
+            for (int i = 0; i < ROWS; i++) {
+                Key key = (Key)(other_energy.clamped(other_x, top + i) & ~TEXTURED) * KEY_UNIT + (rightmost - other_x);
+                tile.keys[i][column] = (u32)other_x < (u32)cost.width ? key : FAR;
+            }
+        }
+        __syncthreads();
+        int todo = min(count - first, CHUNK), at = threadIdx.x + CHUNK - 1;
+#pragma unroll 1
+        for (; todo > 1; todo -= 2, at -= 2) try_pair<true>(base, tile, at, even, odd);
+        if (todo == 1) try_pair<false>(base, tile, at, even, odd);
+    }
+
+#pragma unroll
+    for (int i = 0; i < ROWS; i++) {
+        int y = top + i;
+        if (!cost.contains(x, y)) continue;
+        u32 energy = base_energy(x, y) & ~TEXTURED;
+        auto cost_of = [&](Key key) { return IS_FAR(key) ? NO_COST : (u32)(key >> INDEX_BITS) + energy; };
+        auto index_of = [&](Key key) { return (int)(key & (KEY_UNIT - 1)) - (COLUMNS - 1 - (int)threadIdx.x); };
+        Key best = min(even[i].first, odd[i].first);
+        auto apart = [&](Key key) { return abs(index_of(key) - index_of(best)) > 1 ? key : FAR; };
+        matches(x, y) = index_of(best);
+        cost(x, y) = cost_of(best);
+        rival(x, y) = cost_of(min(min(apart(even[i].first), apart(even[i].second)), min(apart(odd[i].first), apart(odd[i].second))));
+    }
+}
+
+// The quotient of a dividend that rarely needs more than 32 bits, whose division is much quicker.
+INLINE u32 divide(u64 dividend, u32 divisor) { return dividend >> 32 ? (u32)(dividend / divisor) : (u32)dividend / divisor; }
+
+// Computes the costs beside each winner again, and turns the winner into a match.
+KERNEL void ssd_judge(Plane<u32> base_words, Plane<u32> other_words, Plane<u32> base_energy, Plane<u32> other_energy,
+                      Plane<Match> matches, Plane<u32> cost, Plane<u32> rivals, int min_disparity, int count,
+                      u32 uniqueness_percent, int subpixel, int from_right) {
+    int x = thread_x(), y = thread_y();
+    if (!cost.contains(x, y)) return;
+    u32 best = cost(x, y), rival = rivals(x, y), energy = base_energy(x, y);
+    if (best == NO_COST) {
+        matches(x, y) = make_match(0, OUTSIDE, 0);
+        return;
+    }
+    int index = matches(x, y), other_x = x - min_disparity - index;
+    u32 before = 0, after = 0;
+#pragma unroll
+    for (int dy = -RADIUS; dy <= RADIUS; dy++) {
+        u32 base[WORDS], other[WORDS + 1];
+        load_window_row(base_words, x, y + dy, base);
+#pragma unroll
+        for (int k = 0; k <= WORDS; k++) other[k] = other_words.clamped(other_x - 1 - RADIUS + 4 * k + LEAD, y + dy);
+#pragma unroll
+        for (int k = 0; k < WORDS; k++) {
+            after = __dp4a(base[k], other[k], after);
+            before = __dp4a(base[k], __funnelshift_r(other[k], other[k + 1], 16), before);
+        }
+    }
+    auto cost_at = [&](int at, u32 correlation) {
+        return other_energy.contains(at, y) ? (energy & ~TEXTURED) + (other_energy(at, y) & ~TEXTURED) - 2 * correlation : NO_COST;
+    };
+    before = cost_at(other_x + 1, before);
+    after = cost_at(other_x - 1, after);
+
+    bool is_minimum = best <= min(before, after), has_rival = rival != NO_COST;
+    int level = index * LEVELS_PER_PIXEL, top = (count - 1) * LEVELS_PER_PIXEL;
+    u32 curvature = before + after - 2 * best;
+    if (subpixel && is_minimum && curvature > 0 && max(before, after) != NO_COST) {
+        int levels = divide((u64)(before - best) * LEVELS_PER_PIXEL + curvature / 2, curvature);
+        level = min(max(level + levels - LEVELS_PER_PIXEL / 2, 0), top);
+    }
+    u32 confidence = has_rival ? 1 + divide((u64)(rival - best) * 254, max(rival, 1u)) : 1;
+    Match match = make_match(from_right ? top - level : level, VALID, confidence);
+    if (!(energy & TEXTURED)) match = reject(match, NO_TEXTURE);
+    else if (has_rival && (u64)rival * 100 <= (u64)best * (100 + uniqueness_percent)) match = reject(match, AMBIGUOUS);
+    else if (!is_minimum) match = reject(match, OUT_OF_RANGE);
+    matches(x, y) = match;
+}

@@ -1,0 +1,7 @@
+//! The tuned CPU version.
+
+use crate::plan::Worker;
+
+pub(super) fn worker(_stage: super::Median) -> Option<Worker> {
+    None
+}

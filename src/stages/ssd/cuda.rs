@@ -1,0 +1,79 @@
+use super::Ssd;
+use crate::Size;
+use crate::plan::{Buf, Kernels, Launch, kernel_source};
+
+/// The columns that a plane of words has before the image's first. See ssd.cu.
+const LEAD: usize = 3;
+/// Rows for each thread of `ssd_energy`.
+const ENERGY_ROWS: usize = 8;
+/// The widest window whose rows a search thread can keep in registers.
+const SMALL_WINDOW_PX: u32 = 15;
+
+/// How the search is cut up.
+struct Tiling {
+    /// Threads of a block, one for each column.
+    columns: usize,
+    /// Rows for each thread.
+    rows: usize,
+    /// Disparities for each load of shared memory.
+    chunk: usize,
+}
+
+pub(super) fn launch(stage: &Ssd, kernels: &mut Kernels) {
+    let (size, parameters, count) = (stage.base.size, stage.parameters, stage.range.count);
+    // A key holds a cost above an index. Three spare bits hold its sign and the mark for "outside".
+    let index_bits = (count + 256).next_power_of_two().ilog2();
+    let wide_keys = parameters.max_cost().ilog2() + 1 + index_bits + 3 > u32::BITS;
+    let tiling = match (parameters.window_px <= SMALL_WINDOW_PX, wide_keys) {
+        (true, false) => Tiling { columns: 128, rows: 12, chunk: 64 },
+        (true, true) => Tiling { columns: 128, rows: 6, chunk: 64 },
+        (false, _) => Tiling { columns: 64, rows: 4, chunk: 32 },
+    };
+    let constants = [
+        ("WINDOW", parameters.window_px as usize),
+        ("LEAD", LEAD),
+        ("ENERGY_ROWS", ENERGY_ROWS),
+        ("COLUMNS", tiling.columns),
+        ("ROWS", tiling.rows),
+        ("CHUNK", tiling.chunk),
+        ("INDEX_BITS", index_bits as usize),
+        ("WIDE_KEYS", wide_keys.into()),
+    ];
+    fn start<'a>(
+        kernels: &'a mut Kernels,
+        entry: &'static str,
+        constants: &[(&'static str, usize)],
+    ) -> &'a mut Launch {
+        constants.iter().fold(kernels.launch(kernel_source!("ssd.cu"), entry), |launch, (name, value)| {
+            launch.define(name, *value)
+        })
+    }
+
+    let [(base, base_energy), (other, other_energy)] = [stage.base, stage.other].map(|image| {
+        let words: Buf<u32> = kernels.scratch("ssd words", Size::new(size.width + LEAD, size.height));
+        let energy: Buf<u32> = kernels.scratch("ssd energy", size);
+        start(kernels, "ssd_pack", &constants).cover_quads(words.size).input(image).output(words);
+        let launch = start(kernels, "ssd_energy", &constants)
+            .cover(Size::new(size.width, size.height.div_ceil(ENERGY_ROWS)));
+        launch.input(words).output(energy).value(parameters.texture);
+        (words, energy)
+    });
+    let rival: Buf<u32> = kernels.scratch("ssd rival", size);
+    let grid = [size.width.div_ceil(tiling.columns), size.height.div_ceil(tiling.rows), 1];
+    for entry in ["ssd_search", "ssd_judge"] {
+        let launch =
+            start(kernels, entry, &constants).input(base).input(other).input(base_energy).input(other_energy);
+        launch
+            .output(stage.matches)
+            .output(stage.cost)
+            .output(rival)
+            .value(stage.range.min)
+            .value(count as i32);
+        if entry == "ssd_search" {
+            launch.shape(grid, [tiling.columns, 1, 1]);
+        } else {
+            launch.cover(size).value(parameters.uniqueness_percent);
+            launch.value(i32::from(parameters.subpixel)).value(i32::from(stage.from_right));
+        }
+    }
+}
