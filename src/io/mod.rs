@@ -4,6 +4,8 @@ pub(crate) mod calibration;
 pub(crate) mod live;
 #[cfg(feature = "cli")]
 pub(crate) mod output;
+#[cfg(feature = "cli")]
+pub(crate) mod report;
 #[cfg(feature = "recordings")]
 pub(crate) mod ros;
 #[cfg(feature = "recordings")]

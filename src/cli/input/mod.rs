@@ -1,0 +1,307 @@
+//! The inputs of every command that reads stereo frames, and the flags that choose among the frames.
+
+mod beside;
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::rig_options::RigOptions;
+use crate::camera::Rig;
+use crate::io::live;
+use crate::io::source::{Opened, Part, Recording, Remarks};
+use crate::pipeline::{Layout, PairOptions, Pairs, Selection};
+use crate::source::{CameraMode, Source};
+use crate::{Config, Error, PixelFormat, Result, Settings, Size};
+
+const NANOSECONDS_PER_MILLISECOND: f64 = 1e6;
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Input")]
+pub(super) struct InputOptions {
+    /// Two images, folders, videos or cameras (left first), or one recording: EuRoC, TUM-VI, KITTI,
+    /// Middlebury or a ROS bag
+    #[arg(required = true, value_name = "INPUT", help_heading = None::<&str>)]
+    pub inputs: Vec<PathBuf>,
+    /// Each frame holds both views, the left one in its left half
+    #[arg(long)]
+    side_by_side: bool,
+    /// Each frame holds both views, the left one in its upper half
+    #[arg(long, conflicts_with = "side_by_side")]
+    stacked: bool,
+    /// Begin at this pair, counted from 0
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    start: u64,
+    /// Take every Nth pair
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
+    every: u64,
+    /// Stop after this many pairs
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    count: Option<u64>,
+    /// Take share I of N of those pairs, from 0/N up
+    #[arg(long, value_name = "I/N", value_parser = parse_shard)]
+    shard: Option<(u64, u64)>,
+    /// How far apart the times of a pair's frames may be, up to half a frame period [default: 10]
+    #[arg(long, value_name = "MS", value_parser = parse_tolerance)]
+    tolerance: Option<u64>,
+    /// What to ask of cameras, such as 1280x720@30:MJPG; each part is optional
+    #[arg(long, value_name = "WxH@FPS:FORMAT")]
+    camera_mode: Option<CameraMode>,
+    /// Play a recording at its own pace, and drop pairs as with cameras
+    #[arg(long)]
+    realtime: bool,
+}
+
+fn parse_shard(text: &str) -> Result<(u64, u64), String> {
+    let shard =
+        text.split_once('/').and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
+    shard
+        .filter(|(index, count)| index < count)
+        .ok_or_else(|| "shards count from 0: four of them are 0/4 to 3/4".into())
+}
+
+fn parse_tolerance(text: &str) -> Result<u64, String> {
+    let milliseconds = text.parse::<f64>().ok().filter(|value| (0.0..=60_000.0).contains(value));
+    milliseconds
+        .map(|value| (value * NANOSECONDS_PER_MILLISECOND) as u64)
+        .ok_or_else(|| "give 0 to 60000 milliseconds".into())
+}
+
+impl InputOptions {
+    /// Recognizes the inputs. `rig` has the calibration flags, for commands that take them.
+    pub fn find(&self, rig: Option<&RigOptions>) -> Result<Input> {
+        let joined = self.side_by_side || self.stacked;
+        let mut input = self.recognize(joined)?;
+        let Self { start, every, count, shard, .. } = *self;
+        input.pairing.selection = Selection { start, every, count, shard, ..Selection::default() };
+        input.pairing.tolerance_ns = self.tolerance.unwrap_or(input.pairing.tolerance_ns);
+        input.pairing.realtime = self.realtime;
+        input.pairing.layout = if self.stacked { Layout::Stacked } else { Layout::SideBySide };
+        if joined {
+            input.views.push(if self.stacked { "stacked" } else { "side by side" }.into());
+        }
+        (input.paths, input.rig_options, input.joined) = (self.inputs.clone(), rig.cloned(), joined);
+        Ok(input)
+    }
+
+    fn recognize(&self, joined: bool) -> Result<Input> {
+        if self.inputs.iter().any(|input| live::is_live(input)) {
+            if joined != (self.inputs.len() == 1) {
+                return Err(Error::Settings(
+                    "give two cameras, left then right, or one with --side-by-side or --stacked".into(),
+                ));
+            }
+            let cameras = live::open(&self.inputs, self.camera_mode.unwrap_or_default())?;
+            return Ok(Input::new("cameras", vec![Origin::Given(cameras, None)]));
+        }
+        if self.camera_mode.is_some() {
+            return Err(Error::Settings(
+                "--camera-mode is for cameras, and the input is a recording; leave it out".into(),
+            ));
+        }
+        let Recording { kind, parts, remarks } = Recording::find(&self.inputs, joined)?;
+        Ok(Input { remarks, ..Input::new(kind, parts.into_iter().map(Origin::Files).collect()) })
+    }
+}
+
+/// Recognized inputs.
+pub(super) struct Input {
+    /// What they are, in words.
+    pub kind: &'static str,
+    pub paths: Vec<PathBuf>,
+    /// What picks the views, besides the paths: a layout, or a bag's topics.
+    pub views: Vec<String>,
+    pub remarks: Remarks,
+    pub pairing: PairOptions,
+    rig_options: Option<RigOptions>,
+    joined: bool,
+    /// Several only in a benchmark, whose scenes differ in size and calibration.
+    origins: std::vec::IntoIter<Origin>,
+    has_scenes: bool,
+    /// The numbers of the latest scene's pairs.
+    latest: Range<u64>,
+}
+
+enum Origin {
+    Files(Part),
+    /// Cameras, or frames that the program makes itself and knows the rig of.
+    Given(Vec<Box<dyn Source>>, Option<Box<Rig>>),
+}
+
+/// Pairs of one size and one calibration.
+pub(super) struct Stream {
+    pub pairs: Pairs,
+    /// The size of one view.
+    pub size: Size,
+    pub format: PixelFormat,
+    /// Whether the pairs' times are real, and not just their order.
+    pub timed: bool,
+    /// Add this to a pair's index for its number in the whole input.
+    pub first_number: u64,
+    rig_options: Option<RigOptions>,
+    origin: Origin,
+}
+
+impl Input {
+    fn new(kind: &'static str, origins: Vec<Origin>) -> Self {
+        Self {
+            kind,
+            paths: Vec::new(),
+            views: Vec::new(),
+            remarks: Remarks::default(),
+            pairing: PairOptions::default(),
+            rig_options: None,
+            joined: false,
+            has_scenes: origins.len() > 1,
+            origins: origins.into_iter(),
+            latest: 0..0,
+        }
+    }
+
+    /// Frames from the program itself, seen by `rig`.
+    pub fn of_sources(kind: &'static str, sources: Vec<Box<dyn Source>>, rig: Rig) -> Self {
+        Self::new(kind, vec![Origin::Given(sources, Some(Box::new(rig)))])
+    }
+
+    /// Whether it is a benchmark, with several streams.
+    pub fn has_scenes(&self) -> bool {
+        self.has_scenes
+    }
+
+    /// How many pairs the streams not yet opened will give, if that is known.
+    pub fn pairs_to_come(&self) -> Option<u64> {
+        let length: u64 = self.origins.as_slice().iter().map(Origin::pairs).sum::<Option<u64>>()?;
+        let selection = &self.pairing.selection;
+        Some(selection.among(self.latest.end + length) - selection.among(self.latest.end))
+    }
+
+    /// The files and folders that frames are read from.
+    pub fn places(&self) -> Vec<PathBuf> {
+        let parts = self.origins.as_slice().iter().filter_map(Origin::part);
+        parts.flat_map(Part::places).chain(self.paths.iter().filter(|path| path.is_file()).cloned()).collect()
+    }
+
+    /// The only stream, for commands that work on one rig.
+    pub fn open(&mut self) -> Result<Stream> {
+        if self.has_scenes {
+            return Err(Error::file(
+                &self.paths[0],
+                "holds scenes from several rigs; give one scene's images",
+            ));
+        }
+        self.open_next().unwrap_or_else(|| Err(self.nothing_selected()))
+    }
+
+    /// The next stream that has a selected pair. Reading starts at once.
+    pub fn open_next(&mut self) -> Option<Result<Stream>> {
+        loop {
+            let origin = self.origins.next()?;
+            let (first_number, mut pairing) = (self.latest.end, self.pairing.clone());
+            if self.has_scenes {
+                self.latest = first_number..first_number + origin.pairs().unwrap_or(0);
+                let whole = std::mem::take(&mut pairing.selection);
+                if self.latest_frames().next().is_none() {
+                    continue;
+                }
+                pairing.selection.skip = Some(Arc::new(move |index| !whole.takes(first_number + index)));
+            }
+            return Some(self.stream(origin, pairing, first_number));
+        }
+    }
+
+    /// The selected pairs of the scene that was opened last, by their numbers.
+    pub fn latest_frames(&self) -> impl Iterator<Item = u64> {
+        self.latest.clone().filter(|&number| self.pairing.selection.takes(number))
+    }
+
+    fn stream(&self, mut origin: Origin, pairing: PairOptions, first_number: u64) -> Result<Stream> {
+        let (sources, header, timed) = match &mut origin {
+            Origin::Files(part) => {
+                let Opened { sources, size, format, timed } = part.open()?;
+                (sources, Some((self.one_view(size), format)), timed)
+            }
+            Origin::Given(sources, _) => (std::mem::take(sources), None, true),
+        };
+        let mut pairs = Pairs::open(sources, pairing)?;
+        let first = pairs.peek()?.map(|(left, _)| (left.size(), left.format()));
+        // A resumed run may have nothing left to do.
+        if first.is_none() && self.pairing.selection.skip.is_none() {
+            return Err(self.without_pairs(&pairs));
+        }
+        let (size, format) = header.or(first).ok_or_else(|| self.nothing_selected())?;
+        Ok(Stream { pairs, size, format, timed, first_number, rig_options: self.rig_options.clone(), origin })
+    }
+
+    fn one_view(&self, whole: Size) -> Size {
+        match (self.joined, self.pairing.layout) {
+            (false, _) => whole,
+            (true, Layout::SideBySide) => Size::new(whole.width / 2, whole.height),
+            (true, Layout::Stacked) => Size::new(whole.width, whole.height / 2),
+        }
+    }
+
+    fn without_pairs(&self, pairs: &Pairs) -> Error {
+        let statistics = pairs.status().statistics();
+        let notices: String = pairs.status().notices().iter().map(|notice| format!("\n{notice}")).collect();
+        Error::Settings(match (statistics.skipped, statistics.unpaired) {
+            (0, 0) => format!("the input holds no frames{notices}"),
+            (0, frames) => format!(
+                "none of the {frames} frames has a partner taken at the same time; check that both cameras are from one recording, or raise --tolerance{notices}"
+            ),
+            (length, _) => {
+                format!("the input has only {length} pairs, and {}{notices}", self.nothing_selected())
+            }
+        })
+    }
+
+    pub fn nothing_selected(&self) -> Error {
+        Error::Settings("no pair is selected; lower --start, or use fewer shards".into())
+    }
+}
+
+impl Origin {
+    fn part(&self) -> Option<&Part> {
+        if let Self::Files(part) = self { Some(part) } else { None }
+    }
+
+    fn pairs(&self) -> Option<u64> {
+        self.part()?.pairs()
+    }
+}
+
+impl Stream {
+    /// An engine's configuration for these frames, with the calibration that `--calibration` names or
+    /// else the recording's own. What users should be told goes to `remarks`.
+    pub fn config(&self, settings: Settings, remarks: &mut Remarks) -> Result<Config> {
+        let mut config = Config { settings, ..Config::new(self.size, self.format) };
+        config.settings.rectify.rectified |= self.origin.part().is_some_and(|part| part.rectified);
+        let mut hints = self.rig_options.as_ref().map(|options| options.hints(None)).unwrap_or_default();
+        (hints.frame_size, hints.color) = (Some(self.size), self.format.has_color());
+        let mut calibration = None;
+        if let Some(options) = &self.rig_options {
+            options.apply(&mut config.settings.rectify);
+            if let Some(left) = self
+                .origin
+                .part()
+                .and_then(|part| part.kitti_left_camera)
+                .filter(|_| options.calibration.is_empty())
+            {
+                hints.cameras.get_or_insert([left, left + 1]);
+            }
+            calibration = options.load(&hints)?;
+        }
+        match &self.origin {
+            _ if calibration.is_some() => {}
+            Origin::Files(part) => calibration = beside::calibration(&part.calibration, &hints, remarks)?,
+            Origin::Given(_, rig) => config.rig = rig.as_deref().cloned(),
+        }
+        if let Some(calibration) = calibration {
+            remarks.notices.extend(calibration.notices);
+            config.rig = Some(calibration.rig);
+        }
+        if config.rig.is_none() && (hints.baseline_m.is_some() || hints.lens.is_some()) {
+            return Err(Error::Settings("--baseline and --lens complete a calibration, and there is none; give one with --calibration".into()));
+        }
+        Ok(config)
+    }
+}

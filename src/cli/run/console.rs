@@ -1,0 +1,106 @@
+//! What a run tells the user: a progress bar, and notices and warnings, which it also keeps.
+
+use std::io::Write;
+use std::sync::{Arc, Mutex};
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+use crate::Warning;
+use crate::io::output::summary::Noted;
+use crate::io::source::Remarks;
+use crate::pipeline::lock;
+
+const WITH_LENGTH: &str = "{wide_bar} {pos}/{len} pairs, {per_sec:.1}, {eta} left";
+const WITHOUT_LENGTH: &str = "{spinner} {pos} pairs, {per_sec:.1}, {elapsed}";
+/// How many notices, and how many warnings, are shown and kept.
+const MOST_KEPT: usize = 100;
+/// Of the notices of a benchmark's scenes, which are all alike, only so many are shown.
+const MOST_NOTICES_SHOWN: usize = 12;
+
+#[derive(Default)]
+struct Kept {
+    notices: Vec<String>,
+    warnings: Vec<Noted>,
+}
+
+/// All of it goes to standard error. The bar shows only on a terminal.
+#[derive(Clone)]
+pub(super) struct Console {
+    bar: ProgressBar,
+    quiet: bool,
+    kept: Arc<Mutex<Kept>>,
+}
+
+impl Console {
+    pub fn new(quiet: bool) -> Self {
+        Self { bar: ProgressBar::hidden(), quiet, kept: Arc::default() }
+    }
+
+    pub fn start_bar(&self, pairs: Option<u64>) {
+        let template = if pairs.is_some() { WITH_LENGTH } else { WITHOUT_LENGTH };
+        self.bar.set_style(ProgressStyle::with_template(template).expect("the templates are valid"));
+        pairs.inspect(|&pairs| self.bar.set_length(pairs));
+        self.bar.reset();
+        if !self.quiet {
+            self.bar.set_draw_target(ProgressDrawTarget::stderr());
+        }
+    }
+
+    pub fn advance(&self) {
+        self.bar.inc(1);
+    }
+
+    pub fn end_bar(&self) {
+        self.bar.finish_and_clear();
+    }
+
+    /// A line that is not kept.
+    pub fn say(&self, line: &str) {
+        if !self.quiet {
+            self.print(line);
+        }
+    }
+
+    pub fn notice(&self, text: String) {
+        let notices = &mut lock(&self.kept).notices;
+        if notices.len() < MOST_KEPT && !notices.contains(&text) {
+            if notices.len() < MOST_NOTICES_SHOWN {
+                self.say(&text);
+            }
+            notices.push(text);
+        }
+    }
+
+    /// A warning about the whole run, or about one `frame`. Of the frames' warnings with one code, only
+    /// the first is shown, except that each failure is.
+    pub fn warn(&self, Warning { code, message }: Warning, frame: Option<u64>) {
+        let warnings = &mut lock(&self.kept).warnings;
+        let per_code = frame.is_some() && code != FAILED;
+        let is_repeat = |known: &Noted| known.code == code && (per_code || known.message == message);
+        // Failures leave room for the warnings of other kinds.
+        let room = if code == FAILED { MOST_KEPT / 5 } else { MOST_KEPT };
+        if warnings.len() < room && !warnings.iter().any(is_repeat) {
+            let noted = Noted { code, message, first_frame: frame, frames: None };
+            self.print(&format!("warning: {noted}"));
+            warnings.push(noted);
+        }
+    }
+
+    pub fn tell(&self, remarks: Remarks) {
+        remarks.notices.into_iter().for_each(|notice| self.notice(notice));
+        remarks.warnings.into_iter().for_each(|warning| self.warn(warning, None));
+    }
+
+    pub fn kept(&self) -> (Vec<String>, Vec<Noted>) {
+        let kept = lock(&self.kept);
+        (kept.notices.clone(), kept.warnings.clone())
+    }
+
+    fn print(&self, line: &str) {
+        // A closed standard error is no reason to end a run.
+        self.bar.suspend(|| drop(writeln!(std::io::stderr(), "{line}")));
+    }
+}
+
+/// The code of the warning that a frame has no results.
+pub(super) const FAILED: &str = "failed";

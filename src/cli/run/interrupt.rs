@@ -1,0 +1,43 @@
+//! Ctrl-C and `SIGTERM`: the first ends the work in good order, and the second ends the process.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, Once};
+
+use crate::pipeline::{Stopper, lock};
+
+/// What a shell reports for a process that Ctrl-C ended.
+const INTERRUPTED_STATUS: i32 = 130;
+
+static HAPPENED: AtomicBool = AtomicBool::new(false);
+static STOPPER: Mutex<Option<Stopper>> = Mutex::new(None);
+
+/// Proof that the signals are caught.
+pub(in crate::cli) struct Interrupt(());
+
+impl Interrupt {
+    pub fn catch() -> Self {
+        static INSTALL: Once = Once::new();
+        // If it cannot be installed, a signal ends the process, which leaves only whole results too.
+        INSTALL.call_once(|| drop(ctrlc::set_handler(handle)));
+        Self(())
+    }
+
+    /// Makes a signal stop these sources, also if it has come already.
+    pub fn stops(&self, stopper: Stopper) {
+        *lock(&STOPPER) = Some(stopper.clone());
+        if self.happened() {
+            stopper.stop();
+        }
+    }
+
+    pub fn happened(&self) -> bool {
+        HAPPENED.load(Ordering::SeqCst)
+    }
+}
+
+fn handle() {
+    if HAPPENED.swap(true, Ordering::SeqCst) {
+        std::process::exit(INTERRUPTED_STATUS);
+    }
+    lock(&STOPPER).iter().for_each(Stopper::stop);
+}

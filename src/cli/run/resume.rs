@@ -1,0 +1,38 @@
+//! What `--resume` need not do again.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::{Job, kinds};
+use crate::io::output::folder::{self, Existing};
+use crate::io::output::kind::Kind;
+use crate::io::output::ledger::Row;
+use crate::io::report::Sampler;
+
+/// What an interrupted run has done.
+#[derive(Default)]
+pub(super) struct Earlier {
+    pub rows: Vec<Row>,
+    /// Those of its frames that are computed again, for the report's pictures and the warnings' words.
+    pub again: BTreeSet<u64>,
+}
+
+/// Under `--resume`, takes the finished frames out of the selection.
+pub(super) fn skip_finished(job: &mut Job) -> Earlier {
+    if job.existing != Existing::Resume {
+        return Earlier::default();
+    }
+    let selection = &mut job.input.pairing.selection;
+    let mut rows =
+        folder::finished(&job.out, selection.shard, |has_meters| kinds::possible(&job.write, has_meters));
+    rows.retain(|row| selection.shard.is_none() || selection.takes(row.frame));
+    let (mut sampler, mut codes) = (Sampler::new(Some(2 * rows.len() as u64)), BTreeSet::new());
+    let is_shown = |row: &&Row| (sampler.next_is_due() && job.report) | codes.insert(row.warnings.clone());
+    let mut again: BTreeSet<u64> = rows.iter().filter(is_shown).map(|row| row.frame).collect();
+    // One file holds every frame, and cannot be added to.
+    again.extend(rows.iter().map(|row| row.frame).filter(|_| job.write.contains(&Kind::Mcap)));
+    let skipped: BTreeSet<u64> =
+        rows.iter().map(|row| row.frame).filter(|frame| !again.contains(frame)).collect();
+    selection.skip = Some(Arc::new(move |frame| skipped.contains(&frame)));
+    Earlier { rows, again }
+}

@@ -1,0 +1,82 @@
+//! Starts the pipeline on one stream of pairs.
+
+use std::sync::Arc;
+
+use super::console::Console;
+use super::{Job, kinds};
+use crate::cli::input::Stream;
+use crate::io::calibration::native;
+use crate::io::output::kind::Kind;
+use crate::io::output::summary::{Chosen, Counts, Origin, State, Summary};
+use crate::io::source::Remarks;
+use crate::pipeline::{Pipeline, Replies};
+use crate::{Result, Warning};
+
+/// The results that the engine has in flight, beside those that the writers hold.
+const RESULTS_IN_FLIGHT: usize = 4;
+
+/// One stream, being processed.
+pub(super) struct Running {
+    pub replies: Replies,
+    pub pipeline: Pipeline,
+    pub kinds: Arc<[Kind]>,
+    pub first_number: u64,
+    pub timed: bool,
+    pub live: bool,
+}
+
+impl Running {
+    pub fn start(stream: Stream, job: &Job, writer_threads: usize, console: &Console) -> Result<Self> {
+        let mut remarks = Remarks::default();
+        let mut config = stream.config(job.settings.clone(), &mut remarks)?;
+        let kinds = kinds::choose(&job.write, job.report, &mut config, &mut remarks);
+        console.tell(remarks);
+        let kinds = kinds?.into();
+        config.result_buffers = writer_threads + RESULTS_IN_FLIGHT;
+        let Stream { pairs, first_number, timed, .. } = stream;
+        let live = pairs.is_live();
+        let (pipeline, replies) = Pipeline::run(config, pairs)?;
+        pipeline.program().notices().iter().for_each(|notice| console.notice(notice.clone()));
+        let listener = console.clone();
+        pipeline.status().on_notice(move |text| listener.warn(Warning::new("pipeline", text), None));
+        Ok(Self { replies, pipeline, kinds, first_number, timed, live })
+    }
+
+    pub fn summary(&self, job: &Job) -> Summary {
+        let program = self.pipeline.program();
+        let (config, input) = (program.config(), &job.input);
+        let absolute = |path: &std::path::PathBuf| {
+            path.canonicalize().unwrap_or_else(|_| path.clone()).display().to_string()
+        };
+        let selection = &input.pairing.selection;
+        Summary {
+            version: Summary::VERSION,
+            vergence: env!("CARGO_PKG_VERSION"),
+            status: State::Running,
+            error: None,
+            counts: Counts::default(),
+            warnings: Vec::new(),
+            notices: Vec::new(),
+            backend: self.pipeline.backend(),
+            backend_choice: self.pipeline.backend_choice(),
+            command: std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect(),
+            input: Origin {
+                kind: input.kind.into(),
+                paths: input.paths.iter().map(absolute).collect(),
+                views: input.views.clone(),
+                size: config.size,
+                format: config.format,
+            },
+            selection: Chosen {
+                start: selection.start,
+                every: selection.every,
+                count: selection.count,
+                shard: selection.shard,
+            },
+            write: self.kinds.to_vec(),
+            geometry: program.geometry().copied(),
+            rig: config.rig.as_ref().filter(|_| !input.has_scenes()).map(native::write),
+            settings: config.settings.clone(),
+        }
+    }
+}

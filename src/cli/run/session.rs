@@ -1,0 +1,236 @@
+//! A run from its first pair to its report.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::bail;
+
+use super::Job;
+use super::console::{Console, FAILED};
+use super::interrupt::Interrupt;
+use super::resume::skip_finished;
+use super::running::Running;
+use super::tally::Tally;
+use super::writers::{self, Done, Task, Writers};
+use crate::io::output::atomic::write_atomic;
+use crate::io::output::folder::Folder;
+use crate::io::output::ledger::{Ledger, Row};
+use crate::io::output::summary::{Counts, State, Summary};
+use crate::io::report::{self, Sampler};
+use crate::pipeline::Reply;
+use crate::{Error, Result, Results, Warning};
+
+/// Carries out `job`, and shows `observe` each frame's number and results, in order.
+pub(in crate::cli) fn execute(
+    mut job: Job,
+    mut observe: impl FnMut(u64, &Results) -> Result<()>,
+) -> anyhow::Result<Summary> {
+    let (started, console) = (Instant::now(), Console::new(job.quiet));
+    let unpaired = job.input.remarks.unpaired;
+    console.tell(std::mem::take(&mut job.input.remarks));
+    let earlier = skip_finished(&mut job);
+    let places = job.input.places();
+    let stream = job.input.open_next().unwrap_or_else(|| Err(job.input.nothing_selected()))?;
+    let expected = stream.pairs.expected().zip(job.input.pairs_to_come()).map(|(here, later)| here + later);
+    let threads = writers::thread_count(stream.size, expected);
+    let first = Running::start(stream, &job, threads, &console)?;
+
+    // Nothing in the folder is touched before the input and the engine are known to work.
+    let interrupt = Interrupt::catch();
+    let mut summary = first.summary(&job);
+    summary.counts = Counts { unpaired, resumed: earlier.rows.len() as u64, ..Counts::default() };
+    let folder = Folder::claim(&job.out, job.existing, &summary, &places)?;
+    let skipped = (earlier.rows.len() - earlier.again.len()) as u64;
+    let mut session = Session {
+        ledger: Ledger::start(&folder.table(), &earlier.rows)?,
+        writers: Writers::start(folder.clone(), threads)?,
+        sampler: job.report.then(|| Sampler::new(expected.map(|pairs| pairs + skipped))),
+        again: earlier.again,
+        summary,
+        folder,
+        console,
+        interrupt,
+    };
+    session.console.say(&format!("input: {}, {}", job.input.kind, session.summary.input.size));
+    session.console.say(&format!("backend: {}", session.summary.backend_choice));
+    session.console.start_bar(expected);
+
+    let outcome = session
+        .drain(first, &mut observe)
+        .and_then(|()| session.later_streams(&mut job, threads, &mut observe));
+    session.finish(&job, outcome, started)
+}
+
+struct Session {
+    summary: Summary,
+    folder: Folder,
+    ledger: Ledger,
+    writers: Writers,
+    sampler: Option<Sampler>,
+    again: BTreeSet<u64>,
+    console: Console,
+    interrupt: Interrupt,
+}
+
+impl Session {
+    fn later_streams(
+        &mut self,
+        job: &mut Job,
+        threads: usize,
+        observe: &mut impl FnMut(u64, &Results) -> Result<()>,
+    ) -> Result<()> {
+        while self.summary.status == State::Running
+            && let Some(stream) = job.input.open_next()
+        {
+            match stream.and_then(|stream| Running::start(stream, job, threads, &self.console)) {
+                Ok(running) => self.drain(running, observe)?,
+                Err(error) => job
+                    .input
+                    .latest_frames()
+                    .try_for_each(|frame| self.fail(Row { frame, ..Row::default() }, &error))?,
+            }
+        }
+        Ok(())
+    }
+
+    fn drain(
+        &mut self,
+        running: Running,
+        observe: &mut impl FnMut(u64, &Results) -> Result<()>,
+    ) -> Result<()> {
+        self.interrupt.stops(running.pipeline.stopper());
+        let mut receive_all = || {
+            while let Some(reply) = running.replies.recv()? {
+                self.take(reply, &running, observe)?;
+                if self.interrupt.happened() && !running.live {
+                    break;
+                }
+            }
+            Ok(())
+        };
+        let outcome = receive_all();
+        // Ctrl-C is how a run on cameras is meant to end.
+        if self.interrupt.happened() && !running.live {
+            self.summary.status = State::Interrupted;
+        }
+        let statistics = running.pipeline.status().statistics();
+        self.summary.counts.dropped += statistics.dropped;
+        self.summary.counts.unpaired += statistics.unpaired;
+        if statistics.unpaired > 0 {
+            let message =
+                format!("{} of the frames found no partner taken at the same time", statistics.unpaired);
+            self.console.warn(Warning::new("unpaired", message), None);
+        }
+        (self.summary.backend, self.summary.backend_choice) =
+            (running.pipeline.backend(), running.pipeline.backend_choice());
+        outcome
+    }
+
+    fn take(
+        &mut self,
+        reply: Reply,
+        running: &Running,
+        observe: &mut impl FnMut(u64, &Results) -> Result<()>,
+    ) -> Result<()> {
+        let frame = running.first_number + reply.index;
+        let mut row = Row {
+            frame,
+            name: reply.name.unwrap_or_default(),
+            time_ns: running.timed.then_some(reply.time_ns),
+            skew_ns: running.timed.then_some(reply.skew_ns),
+            ..Row::default()
+        };
+        let results = match reply.results {
+            Ok(results) => results,
+            Err(error) => return self.fail(row, &error),
+        };
+        observe(frame, &results)?;
+        let warnings = results.warnings();
+        row.warnings = warnings.iter().map(|warning| warning.code).collect::<Vec<_>>().join(" ");
+        row.engine_ms = Some(reply.engine_time.as_micros() as f64 / 1e3);
+        warnings.into_iter().for_each(|warning| self.console.warn(warning, Some(frame)));
+        let is_again = self.again.contains(&frame);
+        let sample_pixels = self
+            .sampler
+            .as_mut()
+            .and_then(|sampler| (is_again || sampler.next_is_due()).then(|| sampler.pixels()));
+        self.submit(Task { row, results: Some(results), kinds: running.kinds.clone(), sample_pixels })
+    }
+
+    fn fail(&mut self, row: Row, error: &Error) -> Result<()> {
+        self.console.warn(Warning::new(FAILED, error.to_string()), Some(row.frame));
+        self.submit(Task {
+            row: Row { error: error.to_string(), ..row },
+            results: None,
+            kinds: Arc::default(),
+            sample_pixels: None,
+        })
+    }
+
+    fn submit(&mut self, task: Task) -> Result<()> {
+        self.writers.submit(task);
+        while let Some(done) = self.writers.ready() {
+            self.enter(done?)?;
+        }
+        Ok(())
+    }
+
+    fn enter(&mut self, Done { row, sample }: Done) -> Result<()> {
+        if let Some((sampler, sample)) = self.sampler.as_mut().zip(sample) {
+            sampler.add(sample);
+        }
+        self.console.advance();
+        if self.again.contains(&row.frame) { Ok(()) } else { self.ledger.add(&row) }
+    }
+
+    /// Writes the table, the summary and the report, however the run ended.
+    fn finish(mut self, job: &Job, mut outcome: Result<()>, started: Instant) -> anyhow::Result<Summary> {
+        while let Some(done) = self.writers.wait() {
+            outcome = outcome.and(done.and_then(|done| self.enter(done)));
+        }
+        self.console.end_bar();
+        let Self { mut summary, folder, ledger, sampler, console, .. } = self;
+        let mut tally = Tally::default();
+        outcome = outcome.and(ledger.finish(|row| tally.add(row)));
+        (summary.notices, summary.warnings) = console.kept();
+        tally.enter_into(&mut summary, started);
+        match &outcome {
+            Err(error) => (summary.status, summary.error) = (State::Failed, Some(error.to_string())),
+            Ok(()) if summary.status == State::Running => summary.status = State::Complete,
+            Ok(()) => {}
+        }
+        let report = sampler.map(|sampler| {
+            let names: Vec<_> = job.input.paths.iter().map(|path| path.display().to_string()).collect();
+            let title = if names.is_empty() { job.input.kind.into() } else { names.join("  ") };
+            write_atomic(
+                &folder.report(),
+                report::page(&title, &summary, &tally.curves, &sampler)?.as_bytes(),
+            )
+        });
+        if let Err(error) = outcome.and(summary.write(&folder.summary())).and(report.transpose()) {
+            bail!("{error}\nThe results written before that are whole, and --resume goes on from them.");
+        }
+
+        let Counts { frames, failed, seconds, frames_per_second, .. } = summary.counts;
+        let plural = if frames == 1 { "" } else { "s" };
+        console.say(&format!(
+            "{frames} frame{plural} in {} ({seconds:.2} s, {frames_per_second:.1} pairs/s)",
+            job.out.display()
+        ));
+        if job.report {
+            console.say(&format!("report: {}", folder.report().display()));
+        }
+        if summary.status == State::Interrupted {
+            bail!("interrupted; to finish the run, repeat the command with --resume");
+        }
+        if failed > 0 {
+            bail!(
+                "{failed} of {} frames failed; {} has the reason for each",
+                frames + failed,
+                folder.table().display()
+            );
+        }
+        Ok(summary)
+    }
+}

@@ -1,0 +1,221 @@
+//! Video files, decoded by ffmpeg in a child process.
+
+use std::ffi::OsString;
+use std::io::{self, BufRead, BufReader, Read};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdout, Command, Stdio};
+
+use crossbeam_channel::Receiver;
+
+use super::ffmpeg_log::{self, Event, FrameHeader};
+use crate::source::{Frame, Side, Source};
+use crate::{Error, Image, PixelFormat, Result, Size};
+
+/// Keeps gray as gray, counts time in microseconds, and logs each frame.
+const FILTERS: &str = "format=pix_fmts=gray|gray16le|rgb24,settb=1/1000000,showinfo";
+const NANOSECONDS_PER_TICK: u64 = 1000;
+/// Asks for each frame once, neither repeated nor dropped. ffmpeg 5.1 renamed the option.
+const TIMING_OPTIONS: [&str; 2] = ["-fps_mode", "-vsync"];
+/// A header's length only sizes the progress bar, and may be nonsense.
+const MOST_FRAMES_BELIEVED: f64 = 1e8;
+/// Gives the same pixels on every processor.
+const EXACT_SCALER: &str = "bilinear+accurate_rnd+bitexact+full_chroma_int";
+
+/// A video's frames in order.
+pub(super) struct Video {
+    pub size: Size,
+    pub format: PixelFormat,
+    side: Side,
+    decoder: Decoder,
+    path: PathBuf,
+    first: Option<FrameHeader>,
+    count: u64,
+    last_time_ns: Option<u64>,
+    ended: bool,
+    warning: Option<String>,
+}
+
+impl Video {
+    /// Starts decoding, and waits for the first frame's size.
+    pub fn open(path: &Path, side: Side) -> Result<Self> {
+        let [current, former] = TIMING_OPTIONS;
+        let mut decoder = Decoder::start(path, current)?;
+        let mut first = decoder.next_header();
+        if decoder.complaint.as_ref().is_some_and(|complaint| complaint.contains("Unrecognized option")) {
+            decoder = Decoder::start(path, former)?;
+            first = decoder.next_header();
+        }
+        let Some(first) = first else {
+            let cause = decoder.complaint.as_deref().unwrap_or("it has no frames");
+            let fix = if cause.contains("moov atom") {
+                "an MP4 file keeps its index at the end, so one that was cut short needs repair (record to .mkv to avoid this)"
+            } else {
+                "give an image, a video or a recording"
+            };
+            return Err(Error::file(path, format!("is not a video that ffmpeg can read ({cause}); {fix}")));
+        };
+        let size = first.size.check().map_err(|refusal| Error::file(path, refusal))?;
+        let format = match first.format.as_str() {
+            "gray" => PixelFormat::Gray8,
+            "gray16le" => PixelFormat::Gray16,
+            _ => PixelFormat::Rgb8,
+        };
+        Ok(Self {
+            size,
+            format,
+            side,
+            decoder,
+            path: path.to_owned(),
+            first: Some(first),
+            count: 0,
+            last_time_ns: None,
+            ended: false,
+            warning: None,
+        })
+    }
+
+    /// Each frame gets a later time than the one before, even if the file says otherwise.
+    fn time_ns(&mut self, header: &FrameHeader) -> u64 {
+        let stated = header.pts.and_then(|pts| u64::try_from(pts).ok()?.checked_mul(NANOSECONDS_PER_TICK));
+        let earliest = self.last_time_ns.map_or(0, |last| last.saturating_add(NANOSECONDS_PER_TICK));
+        *self.last_time_ns.insert(stated.unwrap_or(0).max(earliest))
+    }
+
+    fn fault(&self, header: &FrameHeader) -> Option<String> {
+        if header.size != self.size {
+            return Some(format!(
+                "is {}, but the video began at {}; cut the video where its size changes",
+                header.size, self.size
+            ));
+        }
+        self.decoder.damaged.then(|| "is damaged, or is coded against a damaged frame".to_owned())
+    }
+
+    fn end(&mut self) -> Option<Frame> {
+        self.ended = true;
+        let failure = self.decoder.child.wait().ok().filter(|status| !status.success());
+        let cause = self.decoder.complaint.take().or(failure.map(|status| status.to_string()));
+        let seconds = self.last_time_ns.unwrap_or(0) as f64 / 1e9;
+        let (name, count) = (self.name(), self.count);
+        self.warning = cause.map(|cause| format!("{name} is truncated or damaged (ffmpeg: {cause}); it ended after {count} frames, at {seconds:.3} s"));
+        None
+    }
+}
+
+impl Source for Video {
+    fn name(&self) -> String {
+        self.path.display().to_string()
+    }
+
+    fn pairs(&self) -> Option<u64> {
+        Some((self.decoder.duration_s? * self.decoder.rate_hz?).round().min(MOST_FRAMES_BELIEVED) as u64)
+    }
+
+    fn take_warning(&mut self) -> Option<String> {
+        self.warning.take()
+    }
+
+    fn read(&mut self) -> Result<Option<Frame>> {
+        if self.ended {
+            return Ok(None);
+        }
+        let Some(header) = self.first.take().or_else(|| self.decoder.next_header()) else {
+            return Ok(self.end());
+        };
+        // ffmpeg scales every frame to the size of the first.
+        let mut bytes = vec![0; self.format.storage(self.size).pixels()];
+        if self.decoder.pixels.read_exact(&mut bytes).is_err() {
+            return Ok(self.end());
+        }
+        let name = format!("{}#{}", self.path.display(), self.count);
+        self.count += 1;
+        let time_ns = self.time_ns(&header);
+        let frame = match self.fault(&header) {
+            Some(fault) => {
+                let error = Error::Frame(format!("{name} {fault}"));
+                Frame::encoded(self.side, time_ns, || Err(error))
+            }
+            None => Frame::new(self.side, time_ns, Image::new(bytes, self.size, self.format)?),
+        };
+        Ok(Some(frame.named(name)))
+    }
+}
+
+/// A running ffmpeg, and what its log has said so far.
+struct Decoder {
+    child: Child,
+    pixels: ChildStdout,
+    events: Receiver<Event>,
+    duration_s: Option<f64>,
+    rate_hz: Option<f64>,
+    /// The first one, since the later ones follow from it.
+    complaint: Option<String>,
+    /// Whether the latest frame is damaged. Damage spreads until the next key frame.
+    damaged: bool,
+}
+
+impl Decoder {
+    fn start(path: &Path, timing_option: &str) -> Result<Self> {
+        // The prefix keeps a name such as `-x` or `http:x` from being taken for anything but a file.
+        let input = OsString::from_iter(["file:".as_ref(), path.as_os_str()]);
+        let mut child = Command::new("ffmpeg")
+            .args(["-nostdin", "-hide_banner", "-nostats", "-loglevel", "repeat+level+info"])
+            .args(["-protocol_whitelist", "file", "-fflags", "+discardcorrupt"])
+            .args(["-max_pixels", &Size::MAX_PIXELS.to_string(), "-i"])
+            .arg(input)
+            .args(["-map", "0:v:0", "-sws_flags", EXACT_SCALER, "-vf", FILTERS])
+            .args([timing_option, "passthrough", "-f", "rawvideo", "-"])
+            .env("AV_LOG_FORCE_NOCOLOR", "1")
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            // Ctrl-C is for us to handle; ffmpeg would end as if the file were cut short.
+            .process_group(0)
+            .spawn()
+            .map_err(|cause| cannot_start(path, &cause))?;
+        let (pixels, log) = child.stdout.take().zip(child.stderr.take()).expect("both are piped");
+        // Unbounded, so that ffmpeg never waits on its log while we wait on its pixels.
+        let (sender, events) = crossbeam_channel::unbounded();
+        std::thread::spawn(move || {
+            let lines = BufReader::new(log).split(b'\n').map_while(io::Result::ok);
+            lines
+                .filter_map(|line| ffmpeg_log::parse(&String::from_utf8_lossy(&line)))
+                .try_for_each(|event| sender.send(event))
+        });
+        Ok(Self { child, pixels, events, duration_s: None, rate_hz: None, complaint: None, damaged: false })
+    }
+
+    fn next_header(&mut self) -> Option<FrameHeader> {
+        let mut freshly_damaged = false;
+        for event in &self.events {
+            match event {
+                Event::Frame(header) => {
+                    self.damaged = freshly_damaged || self.damaged && !header.is_key;
+                    return Some(header);
+                }
+                Event::Damage => freshly_damaged = true,
+                Event::Complaint(complaint) => _ = self.complaint.get_or_insert(complaint),
+                Event::Duration(seconds) => _ = self.duration_s.get_or_insert(seconds),
+                Event::Rate(rate) => _ = self.rate_hz.get_or_insert(rate),
+            }
+        }
+        None
+    }
+}
+
+impl Drop for Decoder {
+    fn drop(&mut self) {
+        // Both fail only if it has ended already.
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+fn cannot_start(path: &Path, cause: &io::Error) -> Error {
+    if cause.kind() == io::ErrorKind::NotFound {
+        let problem = "needs ffmpeg to be read as a video, and ffmpeg is not on the PATH; install it with `sudo apt install ffmpeg`, or from ffmpeg.org";
+        return Error::file(path, problem);
+    }
+    Error::file(path, format!("cannot be read, because ffmpeg does not start: {cause}"))
+}
