@@ -10,7 +10,7 @@ mod tests;
 
 use std::sync::Arc;
 
-pub(crate) use layout::{Layout, nominal_focal_px};
+pub(crate) use layout::Layout;
 pub use settings::{Correction, Flip, RectifySettings};
 
 use super::{Lens, Rig, extent, middle};
@@ -80,13 +80,6 @@ impl Rectification {
             notices: layout.notices.clone(),
             layout,
         })
-    }
-
-    /// Gives the right image a map even if it needs none yet, so that a [`Correction`] needs no new buffer.
-    pub fn leave_room_for_correction(&mut self) {
-        if !matches!(self.warps[1], Warp::Map(_)) {
-            self.warps[1] = Warp::Map(map(&self.layout, 1));
-        }
     }
 }
 
