@@ -34,6 +34,9 @@ pub use engine::{
 };
 pub use error::{Error, Result, Warning};
 pub use image::{Image, ImageView, PixelFormat, Size};
+#[cfg(feature = "ros")]
+#[doc(hidden)]
+pub use io::ros::messages as ros;
 pub use plan::{Output, Outputs};
 pub use stages::drift::DriftSettings;
 pub use stages::filter::FilterSettings;

@@ -6,7 +6,7 @@ pub(crate) mod live;
 pub(crate) mod output;
 #[cfg(feature = "cli")]
 pub(crate) mod report;
-#[cfg(feature = "recordings")]
+#[cfg(feature = "ros")]
 pub(crate) mod ros;
 #[cfg(feature = "recordings")]
 pub(crate) mod source;

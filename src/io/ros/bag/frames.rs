@@ -1,0 +1,118 @@
+//! One image topic as a [`Source`].
+//!
+//! Each camera reads the bag on its own. That unpacks each chunk twice, on two threads, but needs no
+//! queue between the cameras, so memory stays flat however their messages are interleaved.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::storage::{Event, Message, Reader, Storage, Topic, unpack_message};
+use crate::io::ros::messages::{CompressedImage, Header, Image};
+use crate::source::{Frame, Side, Source};
+use crate::{Error, Result};
+
+/// The files whose early end has been reported, so that the other camera does not repeat it.
+pub(super) type Reported = Arc<Mutex<BTreeSet<PathBuf>>>;
+
+pub(super) struct Frames {
+    bag: PathBuf,
+    topic: Topic,
+    side: Side,
+    /// Whether frames take the time of logging, not that of their header.
+    uses_log_time: bool,
+    reader: Reader,
+    reported: Reported,
+    warnings: Vec<String>,
+    frames: u64,
+    /// How many messages had no readable header, and why the first did not.
+    skipped: Option<(u64, String)>,
+}
+
+impl Frames {
+    pub(super) fn new(
+        storage: &Storage,
+        topic: &Topic,
+        side: Side,
+        uses_log_time: bool,
+        reported: &Reported,
+    ) -> Self {
+        Self {
+            bag: storage.path.clone(),
+            topic: topic.clone(),
+            side,
+            uses_log_time,
+            reader: storage.read(&[&topic.name]),
+            reported: reported.clone(),
+            warnings: Vec::new(),
+            frames: 0,
+            skipped: None,
+        }
+    }
+
+    fn frame(&self, message: Message) -> Result<Frame, String> {
+        let data = unpack_message(message.data).map_err(|cause| cause.to_string())?;
+        let wire = message.wire;
+        let time_ns = match wire.decode::<Header>(&data)?.stamp.ns() {
+            // Some drivers stamp nothing.
+            stamp if stamp == 0 || self.uses_log_time => message.log_time_ns,
+            stamp => stamp,
+        };
+        let is_raw = self.topic.holds::<Image>();
+        let place = format!("{}, message {}", self.name(), self.frames);
+        Ok(Frame::encoded(self.side, time_ns, move || {
+            let frame = match is_raw {
+                true => wire.decode(&data).map_err(Error::Frame).and_then(Image::into_frame),
+                false => wire.decode(&data).map_err(Error::Frame).and_then(CompressedImage::into_frame),
+            };
+            frame.map_err(|cause| Error::Frame(format!("{place}: {cause}")))
+        }))
+    }
+
+    fn report_cut(&mut self, file: PathBuf, place: &str) {
+        let warning = format!(
+            "{} is cut off at {place}, after {} whole frames of {}; the rest of the file is lost",
+            file.display(),
+            self.frames,
+            self.topic.name.escape_debug()
+        );
+        if self.reported.lock().unwrap_or_else(PoisonError::into_inner).insert(file) {
+            self.warnings.push(warning);
+        }
+    }
+}
+
+impl Source for Frames {
+    fn name(&self) -> String {
+        format!("{} in {}", self.topic.name.escape_debug(), self.bag.display())
+    }
+
+    fn read(&mut self) -> Result<Option<Frame>> {
+        while let Some(event) = self.reader.next()? {
+            match event {
+                Event::Cut { file, place } => self.report_cut(file, &place),
+                Event::Message(message) => match self.frame(message) {
+                    Ok(frame) => {
+                        self.frames += 1;
+                        return Ok(Some(frame));
+                    }
+                    // With no time, it can be neither paired nor counted as a failed pair.
+                    Err(cause) => self.skipped.get_or_insert((0, cause)).0 += 1,
+                },
+            }
+        }
+        if let Some((count, cause)) = self.skipped.take() {
+            self.warnings
+                .push(format!("{}: {count} unreadable messages were skipped ({cause})", self.name()));
+        }
+        Ok(None)
+    }
+
+    fn pairs(&self) -> Option<u64> {
+        Some(self.topic.count)
+    }
+
+    fn take_warning(&mut self) -> Option<String> {
+        (!self.warnings.is_empty()).then(|| self.warnings.remove(0))
+    }
+}

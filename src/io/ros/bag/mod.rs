@@ -1,0 +1,35 @@
+//! Reading ROS 1 and ROS 2 bags, and writing MCAP files.
+
+mod calibration;
+mod frames;
+mod open;
+mod recorder;
+mod results;
+mod sink;
+mod storage;
+#[cfg(test)]
+mod tests;
+mod topics;
+mod wire;
+
+pub(crate) use open::{Bag, Topics};
+pub(crate) use recorder::{Change, Recorder, Session};
+pub(crate) use results::{ResultBag, encode_results};
+pub(crate) use sink::Packet;
+pub(crate) use storage::is_bag;
+
+/// Treats `bytes` as a bag file, and reads all that a run would.
+#[cfg(any(fuzzing, test))]
+pub(crate) fn fuzz(bytes: &[u8]) {
+    let Ok(file) = tempfile::NamedTempFile::new() else { return };
+    if std::fs::write(&file, bytes).is_err() {
+        return;
+    }
+    let Ok(bag) = Bag::open(file.path(), &Topics::default()) else { return };
+    drop(bag.calibration(&Default::default()));
+    for mut source in bag.sources() {
+        while let Ok(Some(frame)) = source.read() {
+            drop(frame.decode());
+        }
+    }
+}
