@@ -1,29 +1,51 @@
 //! Semi-global matching.
+//!
+//! The paths run between cells of a few pixels, at every whole disparity of the full image. That
+//! divides their work by the cell's area, and a cell's cost is less noisy than a pixel's.
 
-use super::filter::Filters;
+mod cells;
+mod cost;
+mod cpu;
+mod judge;
+mod paths;
+mod recipe;
+mod search;
+mod smooth;
+#[cfg(test)]
+mod tests;
+mod upsample;
+mod winner;
+
+pub use recipe::SgmSettings;
+pub(crate) use recipe::filters;
+
+use super::filter::{self, Filters};
 use super::matching::{Match, Preset, Range};
 use crate::Result;
+use crate::error::check_range;
 use crate::plan::{Buf, Plan};
+use recipe::Recipe;
 
-/// Overrides of the SGM presets.
-#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-pub struct SgmSettings {}
+const MAX_DISPARITIES: usize = 512;
 
-/// The filters that a preset uses unless the settings say otherwise.
-pub(crate) fn filters(_preset: Preset) -> Filters {
-    Filters::default()
-}
-
-/// Matches the pair, with the left-right check if `filters` asks for it. The other filters follow.
+/// Matches the pair, with every filter but hole filling. The filters work on cells.
 pub(crate) fn add(
-    _plan: &mut Plan,
-    _gray: [Buf<u8>; 2],
-    _range: Range,
-    _preset: Preset,
-    _filters: &Filters,
-    _settings: &SgmSettings,
+    plan: &mut Plan,
+    gray: [Buf<u8>; 2],
+    range: Range,
+    preset: Preset,
+    filters: &Filters,
+    settings: &SgmSettings,
 ) -> Result<Buf<Match>> {
-    Err(crate::Error::Settings("this build has no SGM".into()))
+    check_range("with SGM, disparities", range.count, 1..=MAX_DISPARITIES)?;
+    let recipe = Recipe::new(preset, settings)?;
+    let speckle_cells = filters.speckle_pixels.div_ceil(recipe.cell_px.pow(2) as u32);
+
+    let cells = cells::add(plan, gray[0], recipe.cell_px);
+    let found = search::add(plan, gray, cells, range, &recipe);
+    let matches = judge::add(plan, &found, &recipe, filters.left_right);
+    let matches =
+        filter::add(plan, matches, &Filters { speckle_pixels: speckle_cells, fill: false, ..*filters });
+    let matches = smooth::add(plan, matches, &recipe);
+    Ok(upsample::add(plan, matches, cells, gray[0], &recipe))
 }

@@ -1,0 +1,53 @@
+//! The launches of the search: features, costs, the four paths at once, and the winners.
+
+use super::Search;
+use crate::Size;
+use crate::plan::{Buf, Kernels, Launch, Source, kernel_source};
+
+const FEATURES: Source = kernel_source!("sgm_features.cu", "sgm.cuh");
+const COSTS: Source = kernel_source!("sgm_costs.cu", "sgm.cuh");
+const PATHS: Source = kernel_source!("sgm_paths.cu", "sgm.cuh");
+const WINNERS: Source = kernel_source!("sgm_winners.cu", "sgm.cuh");
+
+/// The disparities in one 16-byte access. A cell's costs are padded to a multiple of it.
+const CHUNK: usize = 16;
+const WARP: usize = 32;
+const PATH_COUNT: usize = 4;
+const BLOCK: usize = 128;
+/// The columns of the left image that a block of the cost kernel covers.
+const COST_TILE_PX: usize = 256;
+
+/// The features of two rows of one column.
+type Column = [u32; 2];
+
+pub(super) fn launch(search: &Search, kernels: &mut Kernels) {
+    let (cells, chunks) = (search.cells.size, search.range.count.div_ceil(CHUNK));
+    let row_bytes = cells.width * chunks * CHUNK;
+    let costs: Buf<u8> = kernels.scratch("sgm costs", Size::new(row_bytes, cells.height));
+    let arrivals: Buf<u8> = kernels.scratch("sgm arrivals", Size::new(row_bytes, PATH_COUNT * cells.height));
+    let width = search.gray[0].size.width;
+    let columns: Buf<Column> = kernels.scratch("sgm features", Size::new(width, 2 * cells.height));
+
+    let launch = kernels.launch(FEATURES, "sgm_search_features").define("CELL", search.recipe.cell_px);
+    launch.shape([width.div_ceil(4 * WARP), cells.height.div_ceil(BLOCK / WARP), 2], [WARP, BLOCK / WARP, 1]);
+    launch.input(search.gray[0]).input(search.gray[1]).output(columns);
+
+    let launch = with_range(kernels.launch(COSTS, "sgm_search_costs"), search).define("TILE", COST_TILE_PX);
+    launch.shape([width.div_ceil(COST_TILE_PX), cells.height, 1], [BLOCK, 1, 1]);
+    launch.input(columns).output(costs).output(search.claims).value(search.range.min);
+
+    let launch = with_range(kernels.launch(PATHS, "sgm_search_paths"), search);
+    launch.shape([(2 * (cells.width + cells.height)).div_ceil(BLOCK / WARP), 1, 1], [BLOCK, 1, 1]);
+    launch.input(costs).input(search.cells).output(arrivals);
+    launch.value(search.recipe.along_rows).value(search.recipe.along_columns);
+
+    let lanes = chunks.div_ceil(2).next_power_of_two();
+    let launch = with_range(kernels.launch(WINNERS, "sgm_search_winners"), search).define("LANES", lanes);
+    launch.shape([(cells.width * lanes).div_ceil(BLOCK), cells.height, 1], [BLOCK, 1, 1]);
+    launch.input(costs).input(arrivals).output(search.winners).output(search.claims);
+    launch.value(search.range.min).value(width as i32);
+}
+
+fn with_range<'a>(launch: &'a mut Launch, search: &Search) -> &'a mut Launch {
+    launch.define("CELL", search.recipe.cell_px).define("COUNT", search.range.count).define("BLOCK", BLOCK)
+}
