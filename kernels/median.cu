@@ -4,10 +4,15 @@
 #define RADIUS (WINDOW / 2)
 #define COUNT (WINDOW * WINDOW)
 #define HALF (TILE_HEIGHT / 2)
+#define THIN_SUPPORT 4
+#define THIN_GAP (2 * LEVELS_PER_PIXEL)
+#define THIN_STEP LEVELS_PER_PIXEL
+// Votes for missing pixels are far from every level, so that they support none.
+#define VOTE_BIAS (KEEPS_THIN ? THIN_STEP + 1 : 0)
 
 INLINE u32 vote(Plane<Match> matches, int x, int y) {
     Match match = matches.clamped(x, y);
-    return matches.contains(x, y) && is_valid(match) ? level_of(match) : (x + y) & 1 ? 0xffff : 0;
+    return matches.contains(x, y) && is_valid(match) ? level_of(match) + VOTE_BIAS : (x + y) & 1 ? 0xffff : 0;
 }
 
 INLINE void order(u32& low, u32& high) {
@@ -53,6 +58,16 @@ KERNEL void median(Plane<Match> matches, Plane<Match> smoothed) {
         int x = left + threadIdx.x, y = top + threadIdx.y + half * HALF;
         if (!matches.contains(x, y)) continue;
         Match match = matches(x, y);
-        smoothed(x, y) = is_valid(match) ? make_match((levels >> 16 * half) & 0xffff, VALID, confidence_of(match)) : match;
+        int own = level_of(match) + VOTE_BIAS, level = (levels >> 16 * half) & 0xffff;
+        if (KEEPS_THIN && is_valid(match) && abs(level - own) > THIN_GAP) {
+            int support = 0;
+#pragma unroll
+            for (int i = 0; i < COUNT; i++) {
+                int other = (votes[threadIdx.y + i / WINDOW][threadIdx.x + i % WINDOW] >> 16 * half) & 0xffff;
+                support += abs(other - own) <= THIN_STEP;
+            }
+            if (support >= THIN_SUPPORT) level = own;
+        }
+        smoothed(x, y) = is_valid(match) ? make_match(level - VOTE_BIAS, VALID, confidence_of(match)) : match;
     }
 }

@@ -3,6 +3,7 @@
 #include "sgm.cuh"
 
 #define HALVING_EDGE 16
+#define BARRED 0x1000
 #define WORDS (DEPTH <= 128 ? 1 : DEPTH <= 256 ? 2 : 4)
 // A step is far shorter than the wait for memory, so costs are fetched a whole batch of steps ahead.
 #ifndef BATCH
@@ -30,20 +31,21 @@ INLINE u32 warp_min(u32 value) {
 struct Path {
     u32 even[WORDS], odd[WORDS];
     u32 least, rise, fall;
-    // Byte selectors that bring in the next lane's disparity. At the ends of the range they repeat the
-    // lane's own, which with a penalty added is never the cheapest.
-    u32 from_below, from_above;
+    // The penalties for a step from the next lane's disparity. They bar the steps from beyond the range.
+    u32 rise_from_below, fall_from_above;
 
     INLINE Share step(Share costs, u32 jump) {
         u32 below = __shfl_up_sync(ALL_LANES, odd[WORDS - 1], 1), above = __shfl_down_sync(ALL_LANES, even[0], 1);
         u32 arrive_even[WORDS], arrive_odd[WORDS];
 #pragma unroll
         for (int i = 0; i < WORDS; i++) {
-            u32 lower = __byte_perm(i > 0 ? odd[max(i - 1, 0)] : below, odd[i], i > 0 ? 0x5432 : from_below);
-            u32 higher = __byte_perm(even[i], i + 1 < WORDS ? even[min(i + 1, WORDS - 1)] : above,
-                                     i + 1 < WORDS ? 0x5432 : from_above);
-            arrive_even[i] = min_pair(add_min_pair(lower, rise, add_min_pair(odd[i], fall, even[i])) - least, jump);
-            arrive_odd[i] = min_pair(add_min_pair(higher, fall, add_min_pair(even[i], rise, odd[i])) - least, jump);
+            bool first = i == 0, last = i == WORDS - 1;
+            u32 lower = __byte_perm(first ? below : odd[max(i - 1, 0)], odd[i], 0x5432);
+            u32 higher = __byte_perm(even[i], last ? above : even[min(i + 1, WORDS - 1)], 0x5432);
+            u32 to_even = add_min_pair(lower, first ? rise_from_below : rise, add_min_pair(odd[i], fall, even[i]));
+            u32 to_odd = add_min_pair(higher, last ? fall_from_above : fall, add_min_pair(even[i], rise, odd[i]));
+            arrive_even[i] = min_pair(to_even - least, jump);
+            arrive_odd[i] = min_pair(to_odd - least, jump);
         }
         Share arrivals;
         u32 own_least;
@@ -101,8 +103,8 @@ KERNEL void __launch_bounds__(BLOCK) sgm_search_paths(Plane<u8> costs, Plane<Cel
     Path path = {};
     path.rise = pair_of(backward ? penalties.fall : penalties.rise);
     path.fall = pair_of(backward ? penalties.rise : penalties.fall);
-    path.from_below = lane == 0 ? 0x5454 : 0x5432;
-    path.from_above = lane == WARP - 1 ? 0x3232 : 0x5432;
+    path.rise_from_below = path.rise + (lane == 0 ? BARRED : 0);
+    path.fall_from_above = path.fall + (lane == WARP - 1 ? BARRED << 16 : 0);
 
     // `whole` says that the batch ends within the line, which spares the test of each step.
     auto fetch = [&](Batch& batch, int start, bool whole) {

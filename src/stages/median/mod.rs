@@ -6,7 +6,7 @@
 
 mod cpu;
 
-use super::matching::Match;
+use super::matching::{LEVELS_PER_PIXEL, Match};
 use crate::image::Plane;
 use crate::plan::{Buf, Kernels, Memory, Plan, Stage, Worker, kernel_source};
 
@@ -14,12 +14,27 @@ const MAX_WINDOW_PX: usize = 5;
 /// The pixels of a block. Each thread takes two, half a tile's height apart.
 const TILE: [usize; 2] = [32, 16];
 
+/// A pixel belongs to a thin object if the median is more than [`THIN_GAP`] levels from it, and this many
+/// pixels of the window, itself included, are within [`THIN_STEP`].
+const THIN_SUPPORT: usize = 4;
+const THIN_GAP: u16 = 2 * LEVELS_PER_PIXEL as u16;
+const THIN_STEP: u16 = LEVELS_PER_PIXEL as u16;
+
 /// `window_px` is 3 or 5.
 pub(crate) fn add(plan: &mut Plan, matches: Buf<Match>, window_px: u32) -> Buf<Match> {
+    push(plan, matches, window_px, false)
+}
+
+/// As [`add`], but objects thinner than half the window stay as they are.
+pub(crate) fn add_keeping_thin(plan: &mut Plan, matches: Buf<Match>, window_px: u32) -> Buf<Match> {
+    push(plan, matches, window_px, true)
+}
+
+fn push(plan: &mut Plan, matches: Buf<Match>, window_px: u32, keeps_thin: bool) -> Buf<Match> {
     let smoothed = plan.buffer("median", matches.size);
     plan.push(
         "median",
-        Median { matches, smoothed, window_px: window_px as usize },
+        Median { matches, smoothed, window_px: window_px as usize, keeps_thin },
         &[matches.id],
         &[smoothed.id],
     );
@@ -31,6 +46,7 @@ struct Median {
     matches: Buf<Match>,
     smoothed: Buf<Match>,
     window_px: usize,
+    keeps_thin: bool,
 }
 
 /// What the pixel at `(x, y)` counts as.
@@ -41,6 +57,16 @@ fn vote(matches: &Plane<Match>, x: isize, y: isize) -> u16 {
         _ if (x + y) & 1 == 0 => 0,
         _ => u16::MAX,
     }
+}
+
+/// How many valid pixels in the window around `(x, y)` are within [`THIN_STEP`] of that pixel.
+fn support(matches: &Plane<Match>, x: usize, y: usize, side: usize) -> usize {
+    let along = |center: usize, offset: usize| (center + offset) as isize - side as isize / 2;
+    let window =
+        (0..side * side).filter_map(|index| matches.get(along(x, index % side), along(y, index / side)));
+    window
+        .filter(|other| other.is_valid() && other.level.abs_diff(matches[(x, y)].level) <= THIN_STEP)
+        .count()
 }
 
 impl Stage for Median {
@@ -57,7 +83,13 @@ impl Stage for Median {
                 *slot =
                     vote(matches, corner(x) + (index % side) as isize, corner(y) + (index / side) as isize);
             }
-            Match { level: *votes.select_nth_unstable(side * side / 2).1, ..found }
+            let level = *votes.select_nth_unstable(side * side / 2).1;
+            let stands_out = self.keeps_thin && level.abs_diff(found.level) > THIN_GAP;
+            if stands_out && support(matches, x, y, side) >= THIN_SUPPORT {
+                found
+            } else {
+                Match { level, ..found }
+            }
         });
     }
 
@@ -65,6 +97,7 @@ impl Stage for Median {
         let (size, [width, height]) = (self.matches.size, TILE);
         let launch = kernels.launch(kernel_source!("median.cu"), "median");
         launch.define("WINDOW", self.window_px).define("TILE_WIDTH", width).define("TILE_HEIGHT", height);
+        launch.define("KEEPS_THIN", self.keeps_thin);
         launch.shape([size.width.div_ceil(width), size.height.div_ceil(height), 1], [width, height / 2, 1]);
         launch.input(self.matches).output(self.smoothed);
     }
@@ -108,6 +141,10 @@ mod tests {
         let matches = given(&mut plan, Plane::from_fn(random.size(), at));
         add(&mut plan, matches, 3);
         add(&mut plan, matches, 5);
+        let crowded = |x, y| Match { level: random[(x, y)] % 300, ..at(x, y) };
+        let crowded = given(&mut plan, Plane::from_fn(random.size(), crowded));
+        add_keeping_thin(&mut plan, crowded, 3);
+        add_keeping_thin(&mut plan, crowded, 5);
         run_everywhere(plan);
     }
 }

@@ -51,6 +51,12 @@ pub(super) fn sample_spacing(cell_px: usize) -> usize {
     cell_px / 2
 }
 
+/// The two rows of the image that row `y` of cells samples. In a cut-off cell they may be the same.
+pub(super) fn sampled_rows(y: usize, cell_px: usize, height: usize) -> [usize; 2] {
+    let (upper, lower) = (y * cell_px, y * cell_px + sample_spacing(cell_px));
+    [upper, if lower < height { lower } else { upper }]
+}
+
 /// Compresses a Sobel response, so that a strong edge does not drown the rest and exposure matters little.
 pub(super) fn compress(sobel: i32) -> i32 {
     let size = sobel.abs();
@@ -97,13 +103,13 @@ pub(super) fn costs(gray: [&Plane<u8>; 2], cells: Size, cell_px: usize, range: R
     let [left, right] = gray.map(|gray| features(gray, spacing > 1));
     let mut volume = Volume::new(cells, range.count);
     volume.values.par_fill_with(|at, y| {
-        let (x, y) = ((at / range.count * cell_px) as isize, (y * cell_px) as isize);
+        let x = (at / range.count * cell_px) as isize;
         let column = x as i32 - range.min - (at % range.count) as i32;
         let (mut bits, mut gradients) = (0, 0);
         for dx in [0, spacing as isize] {
             let other = compared_column(column + dx as i32, width, range.count) as isize;
-            for dy in [0, spacing as isize] {
-                let (a, b) = (left.clamped(x + dx, y + dy), right.clamped(other, y + dy));
+            for row in sampled_rows(y, cell_px, gray[0].size().height).map(|row| row as isize) {
+                let (a, b) = (left.clamped(x + dx, row), right.clamped(other, row));
                 bits += (a.census ^ b.census).count_ones();
                 gradients += u32::from(a.gradient.abs_diff(b.gradient));
             }

@@ -19,8 +19,9 @@ mod winner;
 pub use recipe::SgmSettings;
 pub(crate) use recipe::filters;
 
-use super::filter::{self, Filters};
+use super::filter::Filters;
 use super::matching::{Match, Preset, Range};
+use super::{components, median};
 use crate::Result;
 use crate::error::check_range;
 use crate::plan::{Buf, Plan};
@@ -43,9 +44,13 @@ pub(crate) fn add(
 
     let cells = cells::add(plan, gray[0], recipe.cell_px);
     let found = search::add(plan, gray, cells, range, &recipe);
-    let matches = judge::add(plan, &found, &recipe, filters.left_right);
-    let matches =
-        filter::add(plan, matches, &Filters { speckle_pixels: speckle_cells, fill: false, ..*filters });
+    let mut matches = judge::add(plan, &found, &recipe, filters.left_right);
+    if filters.median_px > 1 {
+        matches = median::add_keeping_thin(plan, matches, filters.median_px);
+    }
+    if speckle_cells > 0 {
+        matches = components::add_speckle(plan, matches, speckle_cells, filters.speckle_step);
+    }
     let matches = smooth::add(plan, matches, &recipe);
     Ok(upsample::add(plan, matches, cells, gray[0], &recipe))
 }
