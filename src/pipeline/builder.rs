@@ -27,7 +27,6 @@ pub(crate) struct Builder {
     watchers: Vec<Assignment>,
     scripts: Vec<Script>,
     tap: Option<Tap>,
-    replaying: bool,
 }
 
 /// How the pipeline will be fed.
@@ -41,7 +40,7 @@ struct Feeding {
 
 impl Builder {
     pub(super) fn new(config: Config) -> Self {
-        Self { config, watchers: Vec::new(), scripts: Vec::new(), tap: None, replaying: false }
+        Self { config, watchers: Vec::new(), scripts: Vec::new(), tap: None }
     }
 
     /// The configuration that it will start with. Hooks add the outputs that they need.
@@ -64,23 +63,22 @@ impl Builder {
         mut script: impl FnMut((&Image, &Image), u64, &Config) -> Result<Option<Config>> + Send + 'static,
     ) -> Self {
         let cue = |config| Cue { config, restart: false };
-        self.scripts
-            .push(Box::new(move |images, time_ns, config| Ok(script(images, time_ns, config)?.map(cue))));
+        self.scripts.push(Box::new(move |images, index, config| Ok(script(images, index, config)?.map(cue))));
         self
     }
 
-    /// Takes the changes from `script`, given each pair's time, and none from the watchers.
+    /// Takes changes from `script`, given each pair's index, instead of from the watchers so far.
     pub(crate) fn replay(
         mut self,
         mut script: impl FnMut(u64, &Config) -> Result<Option<Cue>> + Send + 'static,
     ) -> Self {
-        self.scripts.push(Box::new(move |_, time_ns, config| script(time_ns, config)));
-        self.replaying = true;
+        self.scripts.push(Box::new(move |_, index, config| script(index, config)));
+        self.watchers.iter_mut().for_each(|assignment| assignment.muted = true);
         self
     }
 
-    /// Gives `tap` each processed pair, on the owner thread. An error ends the pipeline.
-    pub(crate) fn tap(mut self, tap: impl FnMut(Taken) -> Result<()> + Send + 'static) -> Self {
+    /// Gives `tap` each processed pair and then `None`, on the owner thread. An error ends the pipeline.
+    pub(crate) fn tap(mut self, tap: impl FnMut(Option<Taken>) -> Result<()> + Send + 'static) -> Self {
         self.tap = Some(Box::new(tap));
         self
     }
@@ -92,7 +90,7 @@ impl Builder {
 
     /// See [`Pipeline::run`].
     pub(crate) fn run(self, mut pairs: Pairs) -> Result<(Pipeline, Replies)> {
-        let steered = !self.replaying && self.watchers.iter().any(|assignment| assignment.watcher.steers());
+        let steered = self.watchers.iter().any(Assignment::steers);
         if pairs.partial && (steered || self.config.settings.temporal.enabled) {
             return Err(Error::Settings(
                 "the temporal filter, color learning and drift correction depend on earlier frames, \
@@ -144,7 +142,7 @@ impl Builder {
         abandoned: Signal,
         ready: &Sender<(Control, Option<ImagePool>)>,
     ) {
-        let Self { config, watchers, scripts, tap, replaying } = self;
+        let Self { config, watchers, scripts, tap } = self;
         let driver = match guarded("starting the engine", || Driver::new(config, shared.status.clone())) {
             Ok(driver) => driver,
             Err(error) => return shared.failure.note(Err(error)),
@@ -172,8 +170,7 @@ impl Builder {
         // The channels close when `owner` is dropped, so the reason is on record before that.
         shared.failure.note(guarded("the engine's thread", || {
             for assignment in watchers {
-                let (eye, thread) = Assignment { muted: replaying, ..assignment }
-                    .start(feeding.recording, control.clone())?;
+                let (eye, thread) = assignment.start(feeding.recording, control.clone())?;
                 owner.eyes.push(eye);
                 watching.push(thread);
             }

@@ -10,12 +10,11 @@ pub(crate) struct Cue {
     pub(crate) restart: bool,
 }
 
-/// Gets the coming pair, its time and the present configuration. An error fails that pair.
+/// Gets the coming pair, its index and the present configuration. An error fails that pair.
 pub(super) type Script = Box<dyn FnMut((&Image, &Image), u64, &Config) -> Result<Option<Cue>> + Send>;
 
 /// A pair that the engine has processed, and all that its results depend on.
 pub(crate) struct Taken {
-    pub(crate) index: u64,
     pub(crate) time_ns: u64,
     pub(crate) skew_ns: i64,
     pub(crate) images: Images,
@@ -24,5 +23,5 @@ pub(crate) struct Taken {
     pub(crate) restarted: bool,
 }
 
-/// Gets every processed pair in order. An error ends the pipeline.
-pub(super) type Tap = Box<dyn FnMut(Taken) -> Result<()> + Send>;
+/// Gets every processed pair in order, then `None`. An error ends the pipeline.
+pub(super) type Tap = Box<dyn FnMut(Option<Taken>) -> Result<()> + Send>;

@@ -49,6 +49,8 @@ mod queue;
 mod reader;
 mod selection;
 mod status;
+#[cfg(test)]
+mod tests;
 mod threads;
 mod watcher;
 

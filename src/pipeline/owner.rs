@@ -101,7 +101,7 @@ impl Owner {
                 break;
             }
         }
-        Ok(())
+        self.tap.as_mut().map_or(Ok(()), |tap| tap(None))
     }
 
     /// Whether pairs are waiting, which in an idle engine means that a consumer holds them up.
@@ -173,7 +173,7 @@ impl Owner {
         let index = if line.lane.renumbered { number } else { index };
         let order = Order { line: line.clone(), index, time_ns, skew_ns, name, ticket };
         let prepared = match images.map(Images::new) {
-            Ok(images) => survivable(self.prepare(number, &images, time_ns))?.map(|()| images),
+            Ok(images) => survivable(self.prepare(number, index, &images))?.map(|()| images),
             Err(error) => Err(error),
         };
         let (error, order) = match prepared {
@@ -194,7 +194,7 @@ impl Owner {
     }
 
     /// Makes the changes that are due before a pair.
-    fn prepare(&mut self, number: u64, images: &Images, time_ns: u64) -> Result<()> {
+    fn prepare(&mut self, number: u64, index: u64, images: &Images) -> Result<()> {
         for eye in 0..self.eyes.len() {
             let Some(edit) = self.eyes[eye].due_before(number)? else { continue };
             self.deliver_all()?;
@@ -206,7 +206,7 @@ impl Owner {
         for script in 0..self.scripts.len() {
             let current = self.driver.engine.config();
             let Some(Cue { mut config, restart }) =
-                self.scripts[script]((&images.0, &images.1), time_ns, current)?
+                self.scripts[script]((&images.0, &images.1), index, current)?
             else {
                 continue;
             };
@@ -230,14 +230,13 @@ impl Owner {
         order.line.in_flight.update(|count| count - 1);
         results.renumber(order.index);
         if let Some(tap) = &mut self.tap {
-            tap(Taken {
-                index: order.index,
+            tap(Some(Taken {
                 time_ns: order.time_ns,
                 skew_ns: order.skew_ns,
                 images: flight.images,
                 program: results.program().clone(),
                 restarted: flight.restarted,
-            })
+            }))
             .map_err(|error| Error::Stopped(error.to_string()))?;
         }
         let lease = Lease::new(results, self.shared.bell.clone());

@@ -131,6 +131,12 @@ impl Status {
         }
     }
 
+    /// The dropped, unpaired and failed so far. It is cheaper than all the statistics.
+    pub(crate) fn losses(&self) -> [u64; 3] {
+        let counts = &lock(&self.books).counts;
+        [counts.dropped, counts.unpaired, counts.failed]
+    }
+
     pub(super) fn count(&self, update: impl FnOnce(&mut Statistics)) {
         update(&mut lock(&self.books).counts);
     }

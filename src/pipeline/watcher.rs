@@ -50,6 +50,10 @@ pub(super) struct Assignment {
 }
 
 impl Assignment {
+    pub(super) fn steers(&self) -> bool {
+        !self.muted && self.watcher.steers()
+    }
+
     pub(super) fn start(self, recording: bool, control: Control) -> Result<(Eye, JoinHandle<()>)> {
         let (frames, shown) = unbounded();
         let (answer, answers) = unbounded();

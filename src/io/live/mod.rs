@@ -82,6 +82,12 @@ pub(crate) fn is_live(input: &Path) -> bool {
         || input.canonicalize().is_ok_and(|real| is_node(&real))
 }
 
+/// A word of the command line, without the password and the query if it is a stream's address.
+#[cfg(feature = "cli")]
+pub(crate) fn conceal(word: &str) -> String {
+    stream::Address::parse(Path::new(word)).map_or_else(|| word.into(), |address| address.conceal(word))
+}
+
 /// Opens left and right, or the one camera that delivers both views.
 #[cfg(feature = "cli")]
 pub(crate) fn open(inputs: &[impl AsRef<Path>], mode: CameraMode) -> Result<Vec<Box<dyn Source>>> {

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 use std::process::{Child, ChildStderr, ChildStdout, Command, Stdio};
+use std::sync::LazyLock;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -41,7 +42,7 @@ impl Address {
     }
 
     /// `text` without this address's password and query, which must stay out of logs and reports.
-    fn conceal(&self, text: &str) -> String {
+    pub(super) fn conceal(&self, text: &str) -> String {
         let rest = self.input.split_once("://").map_or("", |(_, rest)| rest);
         let login = rest.rfind('@').map(|at| (&rest[..=at], "***@"));
         let query = rest.find('?').map(|at| (&rest[at..], "?***"));
@@ -64,13 +65,23 @@ impl Address {
         if let Some(rate) = mode.frames_per_second {
             command.args(["-framerate", &rate.to_string()]);
         }
-        command.args(["-i", &self.input, "-map", "0:v:0", "-vsync", "passthrough", "-threads", "1"]);
+        command.args(["-i", &self.input, "-map", "0:v:0", timing_option(), "passthrough", "-threads", "1"]);
         command.args(["-pix_fmt", "rgb24", "-c:v", "ppm", "-f", "image2pipe", "-flush_packets", "1", "-"]);
         // In a group of its own, Ctrl-C reaches only us, and is not taken for a lost camera.
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
+}
+
+/// The option that keeps ffmpeg from repeating frames. Version 5.1 renamed it.
+fn timing_option() -> &'static str {
+    static OPTION: LazyLock<&str> = LazyLock::new(|| {
+        let help = Command::new("ffmpeg").args(["-hide_banner", "-h", "long"]).stdin(Stdio::null()).output();
+        let is_new = help.is_ok_and(|help| String::from_utf8_lossy(&help.stdout).contains("-fps_mode"));
+        if is_new { "-fps_mode" } else { "-vsync" }
+    });
+    *OPTION
 }
 
 /// A pipe whose reads time out.

@@ -1,0 +1,103 @@
+//! A recording that is written on a thread of its own.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::thread::JoinHandle;
+
+use crossbeam_channel::{Receiver, Sender, bounded};
+
+use crate::io::calibration::native;
+use crate::io::ros::messages::raw_infos;
+use crate::io::ros::{Change, Recorder, Session};
+use crate::pipeline::{Images, guarded, spawn};
+use crate::{Config, Error, Result};
+
+/// This rides out a slow write. It is also the most that a crash loses, beside the pair in hand.
+const WAITING_PAIRS: usize = 4;
+
+struct Entry {
+    changes: Vec<Change>,
+    times_ns: [u64; 2],
+    images: Images,
+}
+
+pub(in crate::cli) struct Tape {
+    path: PathBuf,
+    /// `None` once it is finished.
+    writer: Option<(Sender<Entry>, JoinHandle<Result<()>>)>,
+}
+
+impl Tape {
+    /// Starts the file under its final name, where a crash leaves what was recorded until then.
+    pub fn create(path: &Path, config: &Config, inputs: &[PathBuf], overwrite: bool) -> Result<Self> {
+        let session = Session {
+            rig_toml: config.rig.as_ref().map(native::write),
+            settings_toml: config.settings.to_toml()?,
+            rectified: config.settings.rectify.rectified,
+            changes: Vec::new(),
+        };
+        // These are for other tools, and not every rig can be put that way.
+        let infos = config.rig.as_ref().and_then(|rig| raw_infos(rig).ok());
+        let recorder = Recorder::create(open(path, inputs, overwrite)?, &session, infos)
+            .map_err(|cause| unwritable(path, &cause))?;
+        let (entries, queued) = bounded(WAITING_PAIRS);
+        let name = path.to_owned();
+        let write = move || write(recorder, &queued).map_err(|cause| unwritable(&name, &cause));
+        let thread = spawn("record", || guarded("recording", write))?;
+        Ok(Self { path: path.to_owned(), writer: Some((entries, thread)) })
+    }
+
+    /// Queues a pair, after the changes that take effect with it. It waits while the disk is behind.
+    pub fn add(&mut self, changes: Vec<Change>, time_ns: u64, skew_ns: i64, images: Images) -> Result<()> {
+        let entry = Entry { changes, times_ns: [time_ns, time_ns.saturating_add_signed(skew_ns)], images };
+        match &self.writer {
+            Some((entries, _)) if entries.send(entry).is_ok() => Ok(()),
+            _ => self.finish().and(Err(Error::file(&self.path, "is closed"))),
+        }
+    }
+
+    /// Writes what is queued, and the index.
+    pub fn finish(&mut self) -> Result<()> {
+        let Some((entries, thread)) = self.writer.take() else { return Ok(()) };
+        drop(entries);
+        thread.join().unwrap_or_else(|_| Err(Error::file(&self.path, "could not be finished")))
+    }
+}
+
+impl Drop for Tape {
+    fn drop(&mut self) {
+        // Only a run that has failed gets here unfinished, and its own error is the one to report.
+        self.finish().ok();
+    }
+}
+
+fn open(path: &Path, inputs: &[PathBuf], overwrite: bool) -> Result<File> {
+    let identity = |path: &Path| fs::metadata(path).ok().map(|facts| (facts.dev(), facts.ino()));
+    if identity(path).is_some_and(|out| inputs.iter().any(|input| identity(input) == Some(out))) {
+        return Err(Error::file(path, "is the input; record under another name"));
+    }
+    let created = path
+        .parent()
+        .map_or(Ok(()), fs::create_dir_all)
+        .and_then(|()| if overwrite { File::create(path) } else { File::create_new(path) });
+    created.map_err(|cause| match cause.kind() {
+        io::ErrorKind::AlreadyExists if path.exists() => {
+            Error::file(path, "exists already; choose another name, or pass --overwrite")
+        }
+        _ => Error::file(path, format!("cannot be created: {cause}")),
+    })
+}
+
+fn write(mut recorder: Recorder<File>, entries: &Receiver<Entry>) -> io::Result<()> {
+    for Entry { changes, times_ns: [left_ns, right_ns], images } in entries {
+        changes.iter().try_for_each(|change| recorder.change(change))?;
+        recorder.pair([(left_ns, images.0.view()), (right_ns, images.1.view())])?;
+    }
+    recorder.finish()?.sync_all()
+}
+
+fn unwritable(path: &Path, cause: &io::Error) -> Error {
+    Error::file(path, format!("cannot be written: {cause}; the pairs before that can be read"))
+}
