@@ -1,1 +1,0 @@
-//! The flags for live runs.
