@@ -1,0 +1,255 @@
+// Painted lines, from Luv to the mask. Each part is explained in the file of src/stages/lines that it names.
+#include "lines.cuh"
+
+// segment.rs
+
+// Bytes 0 and 2 of a word, or 1 and 3, with room to sum them.
+INLINE u32 even_bytes(u32 word) { return word & 0x00ff00ffu; }
+INLINE u32 odd_bytes(u32 word) { return word >> 8 & 0x00ff00ffu; }
+
+struct Tone {
+    i16 tone, gain_u, gain_v, spare;
+};
+
+KERNEL void segment(Plane<u32> luv, Plane<Tone> tones, Plane<u32> lookup, Plane<Look> looks, Plane<u8> tone_plane,
+                    int factor, int zero_u, int zero_v) {
+    int x = thread_x(), y = thread_y();
+    if (!looks.contains(x, y)) return;
+    // The factor is at most 15, so the sums fit in 16 bits.
+    u32 count = factor * factor, even = count / 2 * 0x10001u, odd = even;
+    for (int dy = 0; dy < factor; dy++) {
+        for (int dx = 0; dx < factor; dx++) {
+            u32 pixel = luv.clamped(x * factor + dx, y * factor + dy);
+            even += even_bytes(pixel);
+            odd += odd_bytes(pixel);
+        }
+    }
+    int l = (even & 0xffff) / count, u = (odd & 0xffff) / count, v = (even >> 16) / count;
+    bool seen = odd >> 16 >= 255 * count;
+
+    Tone entry = tones(l, 0);
+    u32 tone = entry.tone;
+    u32 a = clamp((((2 * u - zero_u) * entry.gain_u + 2048) >> 12) + NEUTRAL, 0, 255);
+    u32 b = clamp((((4 * v - zero_v) * entry.gain_v + 2048) >> 12) + NEUTRAL, 0, 255);
+    u32 verdict = seen ? lookup(a / 2, tone / 16 * lookup.width + b / 2) : NEUTRAL << 16;
+    looks(x, y) = Look{tone | (verdict & 0xff) << 8 | a << 16 | b << 24, verdict >> 8 & 0xffff};
+    tone_plane(x, y) = tone;
+}
+
+// pyramid.rs
+
+KERNEL void line_pyramid_sharp(Plane<Look> sharp, Plane<u32> gradients, Plane<Look> looks, Plane<i16> saliences, int max_edge) {
+    int x = thread_x(), y = thread_y();
+    if (!sharp.contains(x, y)) return;
+    Look look = sharp(x, y);
+    u32 gradient = gradients(x, y);
+    u32 across = min(abs((int)(i16)gradient), max_edge), down = min(abs((int)(i16)(gradient >> 16)), max_edge);
+    look.high |= across << 16 | down << 24;
+    looks(x, y) = look;
+    saliences(x, y) = look.salience();
+}
+
+KERNEL void line_pyramid_blur(Plane<Look> look_levels, Plane<i16> saliences, int level) {
+    Stack<Look> looks(look_levels);
+    int x = thread_x(), y = thread_y(), step = 1 << (level - 1);
+    if (!looks.contains(x, y)) return;
+    u32 sums[4] = {0x80008u, 0x80008u, 0x80008u, 0x80008u};
+#pragma unroll
+    for (int dy = -1; dy <= 1; dy++) {
+#pragma unroll
+        for (int dx = -1; dx <= 1; dx++) {
+            Look tap = looks.at(level - 1, x + dx * step, y + dy * step);
+            u32 weight = (dx ? 1 : 2) * (dy ? 1 : 2);
+            sums[0] += weight * even_bytes(tap.low);
+            sums[1] += weight * odd_bytes(tap.low);
+            sums[2] += weight * even_bytes(tap.high);
+            sums[3] += weight * odd_bytes(tap.high);
+        }
+    }
+    auto mean = [](u32 even, u32 odd) { return even_bytes(even >> 4) | even_bytes(odd >> 4) << 8; };
+    Look look{mean(sums[0], sums[1]), mean(sums[2], sums[3])};
+    looks.inside(level, x, y) = look;
+    saliences(x, level * looks.height + y) = look.salience();
+}
+
+// upright.rs: a block for each band.
+
+KERNEL void upright_edges(Plane<Look> look_levels, Plane<int> bands) {
+    __shared__ int total;
+    Stack<Look> looks(look_levels);
+    bool first = threadIdx.x == 0 && threadIdx.y == 0;
+    if (first) total = 0;
+    __syncthreads();
+    int y = blockIdx.x * BAND + 2 * threadIdx.y, width = look_levels.width, sum = 0;
+#pragma unroll 4
+    for (int x = 2 * threadIdx.x; x < width; x += 2 * blockDim.x) {
+        auto step = [&](int dx, int dy) { return abs(looks.at(2, x + dx, y + dy).tone() - looks.at(2, x - dx, y - dy).tone()); };
+        int upright = clamp(step(2, 0) - 2 * step(0, 2) - FAINT_STEP, 0, FULL_STEP);
+        sum += looks.at(3, x, y).greenness() < GRASS ? upright : 0;
+    }
+    if (sum) atomicAdd(&total, sum);
+    __syncthreads();
+    if (first) bands(0, blockIdx.x) = total * (256 / FULL_STEP) / (BAND / 2 * ((width + 1) / 2));
+}
+
+// ridge.rs
+
+struct Step {
+    int x, y;
+};
+
+INLINE int reach(int scale) { return 3 << scale; }
+
+INLINE Step side(int scale, int direction) {
+    int straight = reach(scale), slant = (7 * straight + 5) / 10;
+    if (direction & 1) return Step{direction == 1 ? slant : -slant, slant};
+    return direction == 0 ? Step{straight, 0} : Step{0, straight};
+}
+
+INLINE int search(const Stack<i16>& saliences, int scales, int x, int y) {
+    int best = -32768;
+#pragma unroll
+    for (int scale = 0; scale < SCALES; scale++) {
+        if (scale >= scales) break;
+        int center = min((int)saliences.inside(scale / 2, x, y), (int)saliences.inside(scale, x, y));
+#pragma unroll
+        for (int direction = 0; direction < 4; direction++) {
+            Step to = side(scale, direction);
+            int along = saliences.at(scale, x - to.y / 2, y + to.x / 2) + saliences.at(scale, x + to.y / 2, y - to.x / 2);
+            int sides = max((int)saliences.at(scale + 1, x + to.x, y + to.y), (int)saliences.at(scale + 1, x - to.x, y - to.y));
+            int height = min(center, (2 * center + along) >> 2) - sides;
+            best = max(best, (height - SCALE_COST * scale) * 32 + 31 - (4 * scale + direction));
+        }
+    }
+    return best;
+}
+
+// cues.rs and score.rs
+
+INLINE int continuation(const Stack<i16>& saliences, int scale, int x, int y) {
+    const int cosines[8] = {256, 237, 181, 98, 0, -98, -181, -237};
+    int level = max(scale - 1, 0), best = 0;
+#pragma unroll
+    for (int turn = 0; turn < 8; turn++) {
+        int dx = (reach(scale) * cosines[turn] + 128) >> 8;
+        int dy = (reach(scale) * cosines[turn < 4 ? 4 - turn : turn - 4] + 128) >> 8;
+        best = max(best, saliences.at(level, x + dx, y + dy) + saliences.at(level, x - dx, y - dy));
+    }
+    return best / 2;
+}
+
+INLINE int sky_tone(const Stack<Look>& looks, int x, int y) {
+    if (y < SKY_RISE / 2) return 255;
+    auto tone = [&](int dx) {
+        Look above = looks.at(3, x + dx, y - SKY_RISE);
+        return above.tone() >= SKY_TONE && above.greenness() < GRASS ? above.tone() : 0;
+    };
+    return min(min(tone(-SKY_RISE), tone(0)), tone(SKY_RISE));
+}
+
+// The fullest band from this row's down. The whole warp calls it, on one row.
+INLINE int upright_below(Plane<int> bands, int y) {
+    int most = 0;
+    for (int band = y / BAND + threadIdx.x; band < bands.height; band += WARP) most = max(most, bands(0, band));
+#pragma unroll
+    for (int lanes = WARP / 2; lanes; lanes /= 2) most = max(most, __shfl_xor_sync(ALL_LANES, most, lanes));
+    return most;
+}
+
+KERNEL void ridge_cues_score(Plane<Look> look_levels, Plane<i16> salience_levels, Plane<int> bands, Plane<i16> points,
+                         Plane<u8> scores, int scales) {
+    Stack<Look> looks(look_levels);
+    Stack<i16> saliences(salience_levels);
+    int x = thread_x(), y = thread_y(), below = upright_below(bands, y);
+    if (!scores.contains(x, y)) return;
+    int ridge = search(saliences, scales, x, y);
+    int scale = (~ridge & 31) / 4, height = (ridge >> 5) + SCALE_COST * scale;
+    if (height < MIN_HEIGHT) {
+        scores(x, y) = EVEN - MAX_POINTS;
+        return;
+    }
+    Step to = side(scale, ~ridge & 3);
+    auto here = [&](int level) -> Look { return looks.inside(level, x, y); };
+    auto across = [&](int level, int steps) { return looks.at(level, x + steps * to.x, y + steps * to.y); };
+    Look center = here(min(scale, 2)), nearby = here(LEVELS - 2), area = here(LEVELS - 1);
+    Look one = across(scale + 1, 1), other = across(scale + 1, -1);
+    Look far_one = across(scale + 2, 2), far_other = across(scale + 2, -2);
+    int rough = (far_one.edges() + far_other.edges()) / 2;
+    const int cues[CUE_COUNT] = {
+        height - 6 * scale,
+        64 * height / (rough + 16),
+        continuation(saliences, scale, x, y) - max(one.salience(), other.salience()),
+        center.salience() - max(far_one.salience(), far_other.salience()),
+        saliences.inside(0, x, y) - (one.salience() + other.salience()) / 2,
+        center.tone() - max(one.tone(), other.tone()),
+        here(1).tone() - area.tone(),
+        center.paint(),
+        center.paint() - max(one.paint(), other.paint()),
+        center.odds() - NEUTRAL,
+        center.b() - (one.b() + other.b()) / 2,
+        min(one.ground(), other.ground()),
+        abs(one.tone() - other.tone()),
+        abs(one.a() - other.a()) + abs(one.b() - other.b()),
+        rough,
+        here(scale + 1).edges() - rough,
+        area.edge_across(),
+        64 * nearby.edge_across() / (nearby.edges() + 4),
+        area.greenness() < GRASS && 4 * y < 3 * scores.height ? below : 0,
+        scale,
+        (to.y != 0) + (to.x == 0),
+        128 * y / scores.height,
+        center.tone(),
+        center.tone() - sky_tone(looks, x, y),
+    };
+    int total = 0;
+#pragma unroll
+    for (int cue = 0; cue < CUE_COUNT; cue++) total += points(clamp(cues[cue] + CUE_BIAS, 0, 255), cue);
+    scores(x, y) = EVEN + clamp(total, -MAX_POINTS, MAX_POINTS);
+}
+
+KERNEL void ridge_cues_smooth(Plane<u8> raw, Plane<u8> scores) {
+    int x = thread_x(), y = thread_y();
+    if (!raw.contains(x, y)) return;
+    auto at = [&](int dx, int dy) { return max((int)raw.clamped(x + dx, y + dy), (int)NEIGHBOR_FLOOR); };
+    auto across = [&](int dy) { return at(-1, dy) + 2 * at(0, dy) + at(1, dy); };
+    scores(x, y) = (16 * raw(x, y) + across(-1) + 2 * across(0) + across(1) + 16) / 32;
+}
+
+// finish.rs
+
+enum Color { WHITE = 1, YELLOW, OTHER };
+
+INLINE Color color(Look paint, Look ground) {
+    int a = paint.a() - NEUTRAL, b = paint.b() - NEUTRAL;
+    bool yellower = paint.b() - ground.b() >= YELLOWER;
+    if (a > max(b, (int)VIVID) || b < -2 * VIVID) return OTHER;
+    return a > 0 && b > 0 && (yellower || (b >= VIVID && 16 * a >= b)) ? YELLOW : WHITE;
+}
+
+KERNEL void line_mask_mark(Plane<u8> kept, Plane<u8> scores, Plane<Look> look_levels, Plane<u8> marks) {
+    Stack<Look> looks(look_levels);
+    int x = thread_x(), y = thread_y();
+    if (!marks.contains(x, y)) return;
+    marks(x, y) = kept(x, y) ? color(looks.inside(0, x, y), looks.inside(LEVELS - 2, x, y)) << 6 | scores(x, y) >> 2 : 0;
+}
+
+// Four pixels a thread.
+KERNEL void line_mask_enlarge(Plane<u8> kept, Plane<u8> mask, int factor) {
+    int quad = thread_x(), y = thread_y(), whole = 2 * factor;
+    if (!mask.contains(4 * quad, y)) return;
+    int below = (2 * y + 1 + factor) / whole, down = 2 * y + 1 + factor - below * whole;
+    int right = (8 * quad + 1 + factor) / whole, across = 8 * quad + 1 + factor - right * whole;
+    auto column = [&](int x) { return (kept.clamped(x, below - 1) ? whole - down : 0) + (kept.clamped(x, below) ? down : 0); };
+    int before = column(right - 1), after = column(right);
+    u32 out = 0;
+#pragma unroll
+    for (int pixel = 0; pixel < 4; pixel++, across += 2) {
+        if (across >= whole) {
+            across -= whole;
+            before = after;
+            after = column(++right);
+        }
+        if (2 * ((whole - across) * before + across * after) >= whole * whole) out |= 0xffu << 8 * pixel;
+    }
+    mask.row_as<u32>(y)[quad] = out;
+}

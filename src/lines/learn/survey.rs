@@ -1,0 +1,35 @@
+//! The cues of a whole image, by the stages' own code.
+
+use crate::image::Plane;
+use crate::lines::ColorMap;
+use crate::stages::lines::cues::{Cues, Scene};
+use crate::stages::lines::luv::Luv;
+use crate::stages::lines::pyramid::{self, Stack};
+use crate::stages::lines::sobel;
+use crate::stages::lines::{score, segment, upright};
+
+/// Each pixel that lies on a ridge, by its index, with its cues.
+pub(super) struct Survey(pub Vec<(u32, Cues)>);
+
+impl Survey {
+    pub fn of(luv: &Plane<Luv>, map: &ColorMap) -> Self {
+        let (size, lookup) = (luv.size(), map.lookup());
+        let sharp = Plane::from_fn(size, |x, y| segment::look(luv[(x, y)], &lookup));
+        let tone = Plane::from_fn(size, |x, y| sharp[(x, y)].tone);
+        let gradients = Plane::from_fn(size, |x, y| sobel::gradient(&tone, x, y));
+        let (mut looks, mut saliences) =
+            (Plane::new(pyramid::stacked(size)), Plane::new(pyramid::stacked(size)));
+        pyramid::build(&sharp, &gradients, &mut looks, &mut saliences);
+        let looks = Stack::new(&looks);
+        let bands = Plane::from_fn(upright::bands(size), |_, band| upright::fullness(looks, band));
+
+        let scene = Scene { looks, saliences: Stack::new(&saliences), upright_bands: bands.as_slice() };
+        let mut candidates = Vec::new();
+        for y in 0..size.height {
+            score::visit_candidates(&scene, map.scales(), y, |x, cues| {
+                candidates.push(((y * size.width + x) as u32, cues))
+            });
+        }
+        Self(candidates)
+    }
+}

@@ -1,0 +1,112 @@
+//! The ridge search: at which width and direction a pixel stands out most from both of its sides.
+
+use super::pyramid::Stack;
+
+/// How many widths are tried. Each reaches twice as far as the one before.
+pub(crate) const SCALES: usize = 5;
+/// A ridge must be this much higher to win at the next scale, since a narrow line shows at wide scales too.
+pub(super) const SCALE_COST: i16 = 4;
+/// Lower ridges are noise, and get no score.
+pub(super) const MIN_HEIGHT: i32 = 6;
+/// Pixels that the tuned search takes at once.
+pub(crate) const RUN: usize = 64;
+
+/// How far to each side a scale looks, in pixels.
+pub(crate) const fn reach(scale: usize) -> isize {
+    3 << scale
+}
+
+/// The step to one side: across, down and across, down, or down and back.
+#[inline]
+fn side(scale: usize, direction: usize) -> (isize, isize) {
+    let (straight, slant) = (reach(scale), (7 * reach(scale) + 5) / 10);
+    [(straight, 0), (slant, slant), (0, straight), (-slant, slant)][direction]
+}
+
+/// A ridge, packed so that the larger number is the better one: its height less the scale's cost,
+/// then five bits that count down through scales and directions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Ridge(i16);
+
+impl Ridge {
+    const NONE: Self = Self(i16::MIN);
+
+    /// From the pixel's own salience, that of the two places along the line, and that of the two sides.
+    #[inline]
+    fn new(scale: usize, direction: usize, center: i16, along: [i16; 2], sides: [i16; 2]) -> Self {
+        let height = center.min((2 * center + along[0] + along[1]) >> 2) - sides[0].max(sides[1]);
+        Self((height - SCALE_COST * scale as i16) * 32 + 31 - (4 * scale + direction) as i16)
+    }
+
+    #[inline]
+    pub fn scale(self) -> usize {
+        (!self.0 & 31) as usize / 4
+    }
+
+    #[inline]
+    pub fn side(self) -> (isize, isize) {
+        side(self.scale(), (!self.0 & 3) as usize)
+    }
+
+    #[inline]
+    pub fn height(self) -> i32 {
+        i32::from((self.0 >> 5) + SCALE_COST * self.scale() as i16)
+    }
+
+    /// Whether the pixel could be paint at all.
+    #[inline]
+    pub fn is_candidate(self) -> bool {
+        self.height() >= MIN_HEIGHT
+    }
+}
+
+/// The best ridge through one pixel, among the first `scales`.
+pub(super) fn search(saliences: Stack<i16>, scales: usize, x: isize, y: isize) -> Ridge {
+    let mut best = Ridge::NONE;
+    for scale in 0..scales {
+        let pair = |level, dx, dy| [saliences.at(level, x + dx, y + dy), saliences.at(level, x - dx, y - dy)];
+        let center = saliences.at(scale / 2, x, y).min(saliences.at(scale, x, y));
+        for direction in 0..4 {
+            let (dx, dy) = side(scale, direction);
+            best = best.max(Ridge::new(
+                scale,
+                direction,
+                center,
+                pair(scale, -dy / 2, dx / 2),
+                pair(scale + 1, dx, dy),
+            ));
+        }
+    }
+    best
+}
+
+/// [`search`] for [`RUN`] pixels from `x` on, in a form that vectorizes.
+pub(crate) fn search_run(saliences: Stack<i16>, scales: usize, x: isize, y: isize) -> [Ridge; RUN] {
+    let window = |level: usize, dx: isize, dy: isize| -> [i16; RUN] {
+        let (row, start) = (saliences.row(level, y + dy), x + dx);
+        match row.get(start as usize..).and_then(<[i16]>::first_chunk) {
+            Some(inside) => *inside,
+            None => std::array::from_fn(|i| row[((start + i as isize).max(0) as usize).min(row.len() - 1)]),
+        }
+    };
+    let mut best = [Ridge::NONE; RUN];
+    for scale in 0..scales {
+        let (sharp, soft) = (window(scale / 2, 0, 0), window(scale, 0, 0));
+        for direction in 0..4 {
+            let (dx, dy) = side(scale, direction);
+            let (ahead, behind) = (window(scale, -dy / 2, dx / 2), window(scale, dy / 2, -dx / 2));
+            let (one, other) = (window(scale + 1, dx, dy), window(scale + 1, -dx, -dy));
+            for i in 0..RUN {
+                let ridge = Ridge::new(
+                    scale,
+                    direction,
+                    sharp[i].min(soft[i]),
+                    [ahead[i], behind[i]],
+                    [one[i], other[i]],
+                );
+                best[i].0 = best[i].0.max(ridge.0);
+            }
+        }
+    }
+    best
+}

@@ -1,0 +1,137 @@
+//! Each pixel's log odds of being paint: the sum of its cues' points.
+
+use rayon::prelude::*;
+
+use super::cues::{CUE_COUNT, Cues, Scene};
+use super::pyramid::{Pyramid, Stack};
+use super::ridge::{self, RUN};
+use super::{ColorMap, upright};
+use crate::Size;
+use crate::image::Plane;
+use crate::plan::{Buf, Kernels, Memory, Plan, Stage, Worker};
+
+/// Points in one unit of log odds.
+pub(crate) const POINTS_PER_LOGIT: i32 = 16;
+/// The byte of even odds.
+pub(crate) const EVEN: i32 = 128;
+/// Scores end this far from even.
+pub(crate) const MAX_POINTS: i32 = 6 * POINTS_PER_LOGIT;
+/// The score of a pixel that is on no ridge.
+pub(crate) const NO_RIDGE: u8 = (EVEN - MAX_POINTS) as u8;
+/// Neighbors pull a score no lower than this, or thin lines would vanish.
+pub(super) const NEIGHBOR_FLOOR: u8 = (EVEN - 4 * POINTS_PER_LOGIT) as u8;
+
+/// The table of points: a row for each cue, and a column for each of its bytes.
+pub(crate) const POINTS_SIZE: Size = Size::new(256, CUE_COUNT);
+
+/// The sum of the points.
+#[inline]
+pub(crate) fn total(points: &Plane<i16>, cues: &Cues) -> i32 {
+    let rows = points.as_slice().as_chunks::<256>().0;
+    rows.iter().zip(cues).map(|(row, &cue)| i32::from(row[cue as usize])).sum()
+}
+
+/// The score's byte.
+#[inline]
+pub(crate) fn score(points: &Plane<i16>, cues: &Cues) -> u8 {
+    (EVEN + total(points, cues).clamp(-MAX_POINTS, MAX_POINTS)) as u8
+}
+
+/// Calls `visit` with the column and the cues of each candidate in row `y`. This is the tuned path.
+#[inline]
+pub(crate) fn visit_candidates(scene: &Scene, scales: usize, y: usize, mut visit: impl FnMut(usize, Cues)) {
+    let (width, below) = (scene.looks.size.width, scene.upright_below(y));
+    for start in (0..width).step_by(RUN) {
+        let ridges = ridge::search_run(scene.saliences, scales, start as isize, y as isize);
+        for (x, ridge) in (start..width).zip(ridges).filter(|(_, ridge)| ridge.is_candidate()) {
+            visit(x, scene.cues(ridge, below, x as isize, y as isize));
+        }
+    }
+}
+
+/// Half a pixel's own score, and half the 1-2-1 mean around it.
+#[inline]
+pub(crate) fn smoothed(scores: &Plane<u8>, x: usize, y: usize) -> u8 {
+    let size = scores.size();
+    let (left, right) = (x.saturating_sub(1), (x + 1).min(size.width - 1));
+    let across = |y: usize| {
+        let at = |x: usize| u32::from(scores.row(y)[x].max(NEIGHBOR_FLOOR));
+        at(left) + 2 * at(x) + at(right)
+    };
+    let around = across(y.saturating_sub(1)) + 2 * across(y) + across((y + 1).min(size.height - 1));
+    ((16 * u32::from(scores[(x, y)]) + around + 16) / 32) as u8
+}
+
+#[derive(Clone, Copy)]
+struct Score {
+    pyramid: Pyramid,
+    bands: Buf<i32>,
+    points: Buf<i16>,
+    scales: usize,
+    raw: Buf<u8>,
+    scores: Buf<u8>,
+}
+
+/// Appends the search for upright edges and the scoring, and returns the smoothed scores.
+pub(super) fn add(plan: &mut Plan, pyramid: Pyramid, map: &ColorMap) -> Buf<u8> {
+    let (bands, scales, map) = (upright::add(plan, pyramid), map.scales(), map.clone());
+    let points = plan.table("cue points", POINTS_SIZE, move || map.points());
+    let (raw, scores) =
+        (plan.buffer("raw line scores", pyramid.size), plan.buffer("line scores", pyramid.size));
+    let reads = [pyramid.looks.id, pyramid.saliences.id, bands.id, points.id];
+    plan.push(
+        "ridge cues",
+        Score { pyramid, bands, points, scales, raw, scores },
+        &reads,
+        &[raw.id, scores.id],
+    );
+    scores
+}
+
+impl Score {
+    fn with_scene(&self, memory: &Memory, work: impl FnOnce(&Scene, &Plane<i16>, &mut Plane<u8>)) {
+        let (looks, saliences) = (memory.read(self.pyramid.looks), memory.read(self.pyramid.saliences));
+        let bands = memory.read(self.bands);
+        let scene = Scene {
+            looks: Stack::new(&looks),
+            saliences: Stack::new(&saliences),
+            upright_bands: bands.as_slice(),
+        };
+        work(&scene, &memory.read(self.points), &mut memory.write(self.raw));
+    }
+}
+
+impl Stage for Score {
+    fn reference(&self, memory: &Memory) {
+        self.with_scene(memory, |scene, points, raw| {
+            raw.fill_with(|x, y| {
+                let ridge = ridge::search(scene.saliences, self.scales, x as isize, y as isize);
+                if !ridge.is_candidate() {
+                    return NO_RIDGE;
+                }
+                score(points, &scene.cues(ridge, scene.upright_below(y), x as isize, y as isize))
+            });
+            memory.write(self.scores).fill_with(|x, y| smoothed(raw, x, y));
+        });
+    }
+
+    fn cuda(&self, kernels: &mut Kernels) {
+        let launch = super::launch(kernels, "ridge_cues_score").cover(self.raw.size);
+        launch.input(self.pyramid.looks).input(self.pyramid.saliences).input(self.bands).input(self.points);
+        launch.output(self.raw).value(self.scales as i32);
+        super::launch(kernels, "ridge_cues_smooth").cover(self.raw.size).input(self.raw).output(self.scores);
+    }
+
+    fn cpu(&self) -> Option<Worker> {
+        let stage = *self;
+        Some(Box::new(move |memory| {
+            stage.with_scene(memory, |scene, points, raw| {
+                raw.as_mut_slice().par_chunks_mut(stage.raw.size.width).enumerate().for_each(|(y, row)| {
+                    row.fill(NO_RIDGE);
+                    visit_candidates(scene, stage.scales, y, |x, cues| row[x] = score(points, &cues));
+                });
+                memory.write(stage.scores).par_fill_with(|x, y| smoothed(raw, x, y));
+            });
+        }))
+    }
+}
