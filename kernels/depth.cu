@@ -3,7 +3,7 @@
 
 struct View {
     int min_disparity;
-    float focal_baseline, baseline_m, cx_px, cy_px, cx_offset_px, surest_sigma_px, sigma_step_px;
+    float focal_baseline, baseline_m, cx_px, cy_px, cx_offset_px;
 };
 
 struct Point {
@@ -32,8 +32,7 @@ KERNEL void depth(Plane<Match> matches, Plane<float> out, View view) {
 KERNEL void depth_sigma(Plane<Match> matches, Plane<float> out, View view) {
     for_pixel(matches, out, view, [&](Match match, float parallax, bool finite, int, int) {
         if (!finite) return not_a_number();
-        float sigma_px = view.surest_sigma_px + view.sigma_step_px * (float)(255 - confidence_of(match));
-        return is_valid(match) ? view.focal_baseline / parallax * (sigma_px / parallax) : infinity();
+        return is_valid(match) ? view.focal_baseline / parallax * (sigma_px(match) / parallax) : infinity();
     });
 }
 

@@ -5,12 +5,14 @@ pub mod camera;
 mod cuda;
 mod engine;
 mod error;
+pub mod ground;
 mod image;
 mod io;
 pub mod lines;
 pub mod pipeline;
 mod plan;
-mod render;
+#[doc(hidden)]
+pub mod render;
 pub mod source;
 mod stages;
 mod text;
@@ -37,6 +39,7 @@ pub use image::{Image, ImageView, PixelFormat, Size};
 #[cfg(feature = "ros")]
 #[doc(hidden)]
 pub use io::ros::messages as ros;
+pub use io::calibration;
 pub use plan::{Output, Outputs};
 pub use stages::drift::DriftSettings;
 pub use stages::filter::FilterSettings;

@@ -15,6 +15,7 @@ mod record;
 mod rig;
 mod rig_options;
 mod run;
+mod sample;
 mod selftest;
 
 use std::ffi::OsString;
@@ -36,7 +37,7 @@ enum Command {
     Lines(lines::Args),
     LearnColors(learn_colors::Args),
     Eval(eval::Args),
-    Bench(bench::Args),
+    Bench(Box<bench::Args>),
     Devices(devices::Args),
     Selftest(selftest::Args),
     /// Print a completion script for a shell
@@ -77,7 +78,7 @@ fn dispatch(command: Command) -> anyhow::Result<()> {
         Command::Lines(args) => lines::run(args),
         Command::LearnColors(args) => learn_colors::run(args),
         Command::Eval(args) => eval::run(args),
-        Command::Bench(args) => bench::run(args),
+        Command::Bench(args) => bench::run(*args),
         Command::Devices(args) => devices::run(args),
         Command::Selftest(args) => selftest::run(args),
         Command::Completions { shell } => {

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::ground::Mounting;
 use crate::{Backend, Matcher, Preset, Result, Settings};
 
 #[derive(Clone, clap::Args)]
@@ -31,6 +32,15 @@ pub(super) struct EngineOptions {
     /// Fill holes from the background beside them, and mark them as filled
     #[arg(long)]
     fill: bool,
+    /// Smooth disparity over time where the scene holds still
+    #[arg(long)]
+    temporal: bool,
+    /// The camera's height above the ground, as a prior for the map
+    #[arg(long, value_name = "METERS", requires = "camera_pitch")]
+    camera_height: Option<f32>,
+    /// How far the camera looks down, as a prior for the map
+    #[arg(long, value_name = "DEGREES", requires = "camera_height", allow_negative_numbers = true)]
+    camera_pitch: Option<f32>,
     /// Significant bits of 16-bit gray frames [default: found in each pair]
     #[arg(long, value_name = "N")]
     gray_bits: Option<u32>,
@@ -53,6 +63,11 @@ impl EngineOptions {
         settings.min_disparity = self.min_disparity.unwrap_or(settings.min_disparity);
         settings.filter.fill |= self.fill;
         settings.gray_bits = self.gray_bits.or(settings.gray_bits);
+        settings.temporal.enabled |= self.temporal;
+        if let (Some(height_m), Some(pitch_deg)) = (self.camera_height, self.camera_pitch) {
+            let mounting = settings.map.mounting.get_or_insert(Mounting::new(0.0, 0.0));
+            (mounting.height_m, mounting.pitch_rad) = (height_m, pitch_deg.to_radians());
+        }
         Ok(settings)
     }
 }

@@ -154,17 +154,12 @@ impl Engine {
 
     /// Whether [`submit`](Self::submit) would take another pair now.
     pub fn has_room(&self) -> bool {
-        self.pending.len() < SLOTS && !self.results.free().is_empty()
+        self.pending.len() < SLOTS && self.results.has_free()
     }
 
     /// How many pairs are submitted and not yet collected.
     pub fn in_flight(&self) -> usize {
         self.pending.len()
-    }
-
-    /// A channel that is ready while a result buffer is free. Wait with `Select::ready`; never receive.
-    pub(crate) fn free_results(&self) -> crossbeam_channel::Receiver<impl Send + 'static + use<>> {
-        self.results.free().clone()
     }
 
     /// Computes only `outputs`, a part of the configured ones, from the next pair on.

@@ -3,7 +3,7 @@
 use crate::camera::Rectification;
 use crate::plan::Plan;
 use crate::stages::{
-    color, depth, disparity, drift, filter, gray, ground, lines, probe, rectify, sgm, ssd, temporal,
+    color, depth, disparity, drift, fill, gray, ground, lines, probe, rectify, sgm, ssd, temporal,
 };
 use crate::{Config, Matcher, Result};
 
@@ -28,7 +28,7 @@ pub(super) fn plan(config: &Config, rectification: &Rectification) -> Result<Pla
             Matcher::Ssd => ssd::add(plan, gray, range, preset, &filters, &settings.ssd)?,
             Matcher::Sgm => sgm::add(plan, gray, range, preset, &filters, &settings.sgm)?,
         };
-        let matches = filter::add(plan, matches, &filters);
+        let matches = if filters.fill { fill::add(plan, matches) } else { matches };
         let matches = temporal::add(plan, matches, gray[0], &settings.temporal)?;
         disparity::add(plan, matches, range);
         Ok(matches)

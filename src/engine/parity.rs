@@ -13,6 +13,16 @@ pub(crate) enum Candidate {
     Cuda { gpu: usize, instructions: Instructions },
 }
 
+impl std::fmt::Display for Candidate {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Cpu { .. } => "cpu",
+            Self::Cuda { instructions: Instructions::Native, .. } => "cuda",
+            Self::Cuda { instructions: Instructions::Plain, .. } => "cuda with plain instructions",
+        })
+    }
+}
+
 /// Runs `frames` through the reference and through each candidate. Returns, for each candidate, the
 /// first place where it differs, in words.
 pub(crate) fn differences(

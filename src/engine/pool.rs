@@ -37,9 +37,8 @@ impl Pool {
         self.free.try_recv().ok().map(|block| Lease { block, back: self.back.clone() })
     }
 
-    /// A channel that is ready while a block is free. Wait on it with `Select::ready`; never receive.
-    pub fn free(&self) -> &Receiver<Block> {
-        &self.free
+    pub fn has_free(&self) -> bool {
+        !self.free.is_empty()
     }
 }
 

@@ -1,6 +1,6 @@
 //! Files and devices: calibrations, recordings, cameras and results.
 
-pub(crate) mod calibration;
+pub mod calibration;
 pub(crate) mod live;
 #[cfg(feature = "cli")]
 pub(crate) mod output;

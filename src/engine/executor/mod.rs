@@ -7,7 +7,6 @@ mod host;
 use std::sync::Arc;
 
 pub(crate) use cuda::{CudaExecutor, Instructions, predicted_bytes};
-#[cfg(test)]
 pub(crate) use graph::unit;
 pub(crate) use host::HostExecutor;
 

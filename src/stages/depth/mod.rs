@@ -11,9 +11,6 @@ pub(crate) const DEPTH: Port<f32> = Port::of("depth", Output::Depth);
 pub(crate) const SIGMA: Port<f32> = Port::of("depth sigma", Output::DepthSigma);
 pub(crate) const CLOUD: Port<[f32; 3]> = Port::of("cloud", Output::Cloud);
 
-/// A disparity's standard deviation at the highest confidence, and its growth for each step below.
-const SUREST_SIGMA_PX: f32 = 0.2;
-const SIGMA_STEP_PX: f32 = 0.5 / 256.0;
 /// The NaN that kernels write too.
 const NAN: f32 = f32::from_bits(0x7FC0_0000);
 
@@ -47,8 +44,6 @@ struct View {
     cx_px: f32,
     cy_px: f32,
     cx_offset_px: f32,
-    surest_sigma_px: f32,
-    sigma_step_px: f32,
 }
 
 impl View {
@@ -60,8 +55,6 @@ impl View {
             cx_px: geometry.cx_px as f32,
             cy_px: geometry.cy_px as f32,
             cx_offset_px: geometry.cx_offset_px as f32,
-            surest_sigma_px: SUREST_SIGMA_PX,
-            sigma_step_px: SIGMA_STEP_PX,
         }
     }
 
@@ -86,9 +79,10 @@ impl View {
 
     #[inline]
     fn sigma_m(&self, found: Match) -> f32 {
-        let sigma_px = self.surest_sigma_px + self.sigma_step_px * f32::from(255 - found.confidence);
         match self.parallax_px(found) {
-            Some(parallax) if found.is_valid() => self.focal_baseline / parallax * (sigma_px / parallax),
+            Some(parallax) if found.is_valid() => {
+                self.focal_baseline / parallax * (found.sigma_px() / parallax)
+            }
             Some(_) => f32::INFINITY,
             None => NAN,
         }
@@ -158,7 +152,7 @@ mod tests {
         assert_eq!(view.depth_m(found), 2.5);
         let [x, y, z] = view.point_m(found, 420, 40);
         assert!((x - 0.5).abs() < 1e-6 && (y + 1.0).abs() < 1e-6 && z == 2.5);
-        assert!((view.sigma_m(found) - 2.5 * SUREST_SIGMA_PX / 20.0).abs() < 1e-6);
+        assert!((view.sigma_m(found) - 2.5 * found.sigma_px() / 20.0).abs() < 1e-6);
         assert!(view.sigma_m(Match { confidence: 10, ..found }) > view.sigma_m(found));
     }
 

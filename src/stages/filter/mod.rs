@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::matching::{LEVELS_PER_PIXEL, Match};
-use super::{components, fill, median};
+use super::{components, median};
 use crate::error::check_range;
 use crate::plan::{Buf, Plan};
 use crate::{Error, Result};
@@ -75,16 +75,13 @@ impl FilterSettings {
     }
 }
 
-/// Appends the median, speckle removal and hole filling, as far as `filters` ask for them.
+/// Appends the median and speckle removal, as far as `filters` ask for them.
 pub(crate) fn add(plan: &mut Plan, mut matches: Buf<Match>, filters: &Filters) -> Buf<Match> {
     if filters.median_px > 1 {
         matches = median::add(plan, matches, filters.median_px);
     }
     if filters.speckle_pixels > 0 {
         matches = components::add_speckle(plan, matches, filters.speckle_pixels, filters.speckle_step);
-    }
-    if filters.fill {
-        matches = fill::add(plan, matches);
     }
     matches
 }

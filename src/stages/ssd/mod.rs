@@ -6,7 +6,7 @@ mod reference;
 
 use serde::{Deserialize, Serialize};
 
-use super::filter::Filters;
+use super::filter::{self, Filters};
 use super::matching::{LEVELS_PER_PIXEL, Match, Preset, Range};
 use super::{left_right, prefilter};
 use crate::error::check_range;
@@ -94,7 +94,7 @@ pub(crate) fn filters(preset: Preset) -> Filters {
     }
 }
 
-/// Matches the pair, with the left-right check if `filters` ask for it.
+/// Matches the pair, with the left-right check, median and speckle removal that `filters` ask for.
 pub(crate) fn add(
     plan: &mut Plan,
     gray: [Buf<u8>; 2],
@@ -120,7 +120,7 @@ pub(crate) fn add(
         matches = left_right::add(plan, matches, right_view, range, filters.left_right);
     }
     plan.export(COST, cost);
-    Ok(matches)
+    Ok(filter::add(plan, matches, filters))
 }
 
 /// Finds each pixel `x` of `base` at some `x - disparity` in `other`.

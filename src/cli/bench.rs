@@ -1,9 +1,0 @@
-//! `vergence bench`.
-
-/// Time each stage
-#[derive(clap::Args)]
-pub(super) struct Args {}
-
-pub(super) fn run(_args: Args) -> anyhow::Result<()> {
-    anyhow::bail!("this build lacks the command")
-}

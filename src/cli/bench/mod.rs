@@ -1,0 +1,104 @@
+//! `vergence bench`.
+
+mod measure;
+mod table;
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+
+use super::input::InputOptions;
+use super::options::EngineOptions;
+use super::rig_options::RigOptions;
+use super::sample::Sample;
+use crate::io::output::kind::Kind;
+use crate::{Error, Size, text};
+
+const SAVED_LIMIT_BYTES: u64 = 1 << 20;
+
+/// Time each stage, and whole frames from host memory to host memory
+///
+/// Without INPUT it times a rendered pair of raw BGR frames, or of rectified ones with --rectified.
+/// With INPUT it times the first pair of that recording.
+#[derive(clap::Args)]
+#[command(
+    mut_arg("inputs", |inputs| inputs.required(false)),
+    after_help = "Examples:\n  vergence bench --size 1280x720 --disparities 128 --write disparity,lines,map\n  vergence bench --json > before.json && vergence bench --compare before.json"
+)]
+pub(super) struct Args {
+    /// The size of the rendered frames
+    #[arg(long, value_name = "WxH", default_value = "1280x720", conflicts_with = "inputs")]
+    size: Size,
+    /// What to compute and download; nothing is written
+    #[arg(long, value_name = "KIND,...", value_delimiter = ',', default_value = "disparity")]
+    write: Vec<Kind>,
+    /// Runs for each figure [default: up to 2000, as many as fit in a fraction of a second]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+    runs: Option<u32>,
+    /// Compare with the output of an earlier `bench --json`
+    #[arg(long, value_name = "FILE")]
+    compare: Option<PathBuf>,
+    /// Print JSON instead of a table
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    engine: EngineOptions,
+    #[command(flatten)]
+    input: InputOptions,
+    #[command(flatten)]
+    rig: RigOptions,
+}
+
+pub(super) fn run(args: Args) -> anyhow::Result<()> {
+    let saved = args.compare.as_deref().map(read_saved).transpose()?;
+    let mut sample = if args.input.inputs.is_empty() { rendered(&args)? } else { recorded(&args)? };
+    sample.config.outputs = args.write.iter().flat_map(|kind| kind.outputs()).copied().collect();
+    let report = measure::all(&sample, args.runs.map(|runs| runs as usize))?;
+    if !args.json {
+        return super::print(table::table(&report, saved.as_ref()));
+    }
+    let mut json = serde_json::to_value(&report)?;
+    if let Some(saved) = saved {
+        json["compared_with"] = serde_json::to_value(saved)?;
+    }
+    super::print(serde_json::to_string_pretty(&json)?)
+}
+
+fn rendered(args: &Args) -> anyhow::Result<Sample> {
+    anyhow::ensure!(
+        args.rig.calibration.is_empty(),
+        "--calibration is for a recording; give one, or leave it out"
+    );
+    let mut settings = args.engine.settings()?;
+    args.rig.apply(&mut settings.rectify);
+    let mut sample = Sample::course(args.size)?;
+    sample.config.settings = settings;
+    Ok(sample)
+}
+
+fn recorded(args: &Args) -> anyhow::Result<Sample> {
+    let mut input = args.input.find(Some(&args.rig))?;
+    let mut stream = input.open()?;
+    let config = stream.config(args.engine.settings()?, &mut input.remarks)?;
+    let (left, right) = stream.pairs.peek()?.context("the recording holds no pair")?;
+    Ok(Sample { config, pair: [left.clone(), right.clone()] })
+}
+
+fn read_saved(path: &std::path::Path) -> crate::Result<measure::Report> {
+    let refuse = |cause: String| {
+        Error::file(
+            path,
+            format!("is not a saved benchmark ({cause}); make one with `vergence bench --json`"),
+        )
+    };
+    let report: measure::Report = serde_json::from_str(&text::read(path, SAVED_LIMIT_BYTES)?)
+        .map_err(|cause| refuse(cause.to_string()))?;
+    if report.version != measure::FORMAT_VERSION {
+        return Err(refuse(format!(
+            "it has version {}, and this release reads {}",
+            report.version,
+            measure::FORMAT_VERSION
+        )));
+    }
+    Ok(report)
+}

@@ -1,0 +1,71 @@
+//! The configurations that the self-test runs. Together they launch every kernel of the engine.
+
+use super::Sample;
+use crate::{Config, Image, Output, Outputs, PixelFormat, Program, Result, Settings, Size};
+
+const EVERYTHING: Outputs = Outputs::of(&[
+    Output::Disparity,
+    Output::Reason,
+    Output::Confidence,
+    Output::Depth,
+    Output::DepthSigma,
+    Output::Cloud,
+    Output::Left,
+    Output::Right,
+    Output::Lines,
+    Output::Map,
+]);
+const MATCHES: Outputs = Outputs::of(&[Output::Disparity]);
+const IMAGES: Outputs = Outputs::of(&[Output::Left, Output::Right]);
+
+/// Each case's name, outputs and settings.
+const SETTINGS: [(&str, Outputs, &str); 9] = [
+    ("sgm balanced", EVERYTHING, "temporal.enabled = true\nfilter.fill = true"),
+    ("sgm fast", MATCHES, "preset = 'fast'\ndisparities = 256"),
+    ("sgm accurate", MATCHES, "preset = 'accurate'\ndisparities = 64"),
+    ("sgm odd range", MATCHES, "disparities = 45\nmin_disparity = -7"),
+    ("ssd fast", MATCHES, "matcher = 'ssd'\npreset = 'fast'"),
+    ("ssd balanced", MATCHES, "matcher = 'ssd'\ndisparities = 75\nmin_disparity = -7"),
+    ("ssd accurate", MATCHES, "matcher = 'ssd'\npreset = 'accurate'\ndisparities = 16"),
+    (
+        "ssd wide",
+        MATCHES,
+        "matcher = 'ssd'\npreset = 'fast'\ndisparities = 33\nssd = { window_px = 21, prefilter_cap = 0 }",
+    ),
+    ("flip", IMAGES, "rectify = { rectified = true, flip = 'both' }"),
+];
+
+pub(super) struct Case {
+    pub name: String,
+    pub program: Program,
+    pub pair: [Image; 2],
+}
+
+pub(super) fn at(size: Size) -> Result<Vec<Case>> {
+    let Sample { config, pair } = Sample::course(size)?;
+    let mut cases = Vec::new();
+    for (name, outputs, settings) in SETTINGS {
+        let config = Config { outputs, settings: Settings::from_toml(settings)?, ..config.clone() };
+        cases.push(Case {
+            name: format!("{size} {name}"),
+            program: Program::new(config)?,
+            pair: pair.clone(),
+        });
+    }
+    for format in
+        <PixelFormat as clap::ValueEnum>::value_variants().iter().filter(|format| format.check(size).is_ok())
+    {
+        let noise = |seed| {
+            let mut bytes = vec![0; format.storage(size).pixels()];
+            fastrand::Rng::with_seed(seed).fill(&mut bytes);
+            Image::new(bytes, size, *format)
+        };
+        let program = Program::new(Config { outputs: IMAGES, ..Config::new(size, *format) })?;
+        cases.push(Case {
+            name: format!("{size} {format:?}").to_lowercase(),
+            program,
+            pair: [noise(1)?, noise(2)?],
+        });
+    }
+    Ok(cases)
+}

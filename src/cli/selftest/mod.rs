@@ -1,0 +1,126 @@
+//! `vergence selftest`.
+
+mod cases;
+
+use std::collections::HashSet;
+
+use anyhow::ensure;
+use cases::Case;
+use rayon::prelude::*;
+
+use super::sample::Sample;
+use crate::cuda::{Card, Nvrtc};
+use crate::engine::executor::{Instructions, unit};
+use crate::engine::parity::{self, Candidate};
+use crate::plan::{Gpu, Kernels};
+use crate::{Backend, Result, Size};
+
+/// The size whose kernels `--compile` compiles.
+const COMPILED_SIZE: Size = Size::new(160, 120);
+
+/// Check every stage of the GPU and the CPU against its reference, byte for byte
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  vergence selftest\n  vergence selftest --backend cuda --plain --size 641x479\n  vergence selftest --compile 61,87"
+)]
+pub(super) struct Args {
+    /// What to test; `auto` is the CPU, and the GPU if there is one
+    #[arg(long, default_value = "auto")]
+    backend: Backend,
+    /// The card to test, as `vergence devices` numbers them
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    gpu: usize,
+    /// Make the kernels use only the instructions that every card has
+    #[arg(long)]
+    plain: bool,
+    /// The frame sizes
+    #[arg(
+        long,
+        value_name = "WxH,...",
+        value_delimiter = ',',
+        default_value = "8x8,22x8,17x17,130x66,320x240,641x479,1242x375"
+    )]
+    size: Vec<Size>,
+    /// Run only the cases whose name holds this text
+    #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
+    only: String,
+    /// Run nothing, but compile every kernel for these cards, such as 87 for sm_87; needs no GPU
+    #[arg(long, value_name = "ARCH,...", value_delimiter = ',', conflicts_with_all = ["backend", "gpu", "size", "only"])]
+    compile: Vec<u32>,
+}
+
+pub(super) fn run(args: Args) -> anyhow::Result<()> {
+    let instructions = if args.plain { Instructions::Plain } else { Instructions::Native };
+    if !args.compile.is_empty() {
+        return args.compile.iter().try_for_each(|arch| compile(*arch, instructions));
+    }
+    let candidates = candidates(&args, instructions)?;
+    let (mut run, mut failed) = (0, 0);
+    for size in args.size {
+        let mut cases = cases::at(size)?;
+        cases.retain(|case| case.name.contains(&args.only));
+        let findings: Vec<_> =
+            cases.par_iter().map(|case| differences(case, &candidates)).collect::<Result<_>>()?;
+        for (case, found) in cases.iter().zip(findings) {
+            let verdict =
+                if found.is_empty() { "ok".into() } else { format!("FAILED: {}", found.join("; ")) };
+            super::print(format!(
+                "{:<26}{:>3} stages  {verdict}",
+                case.name,
+                case.program.plan().steps.len()
+            ))?;
+            (run, failed) = (run + 1, failed + usize::from(!found.is_empty()));
+        }
+    }
+    ensure!(run > 0, "no case has {:?} in its name; leave out --only to see them all", args.only);
+    ensure!(failed == 0, "{failed} of {run} cases differ from the reference; do not trust this backend here");
+    let names: Vec<_> = candidates.iter().map(ToString::to_string).collect();
+    super::print(format!("all {run} cases equal the reference on {}", names.join(" and ")))
+}
+
+fn candidates(args: &Args, instructions: Instructions) -> anyhow::Result<Vec<Candidate>> {
+    let (cpu, cuda) = (Candidate::Cpu { threads: 0 }, Candidate::Cuda { gpu: args.gpu, instructions });
+    ensure!(
+        args.backend != Backend::Reference,
+        "the reference is what the others are tested against; choose cuda or cpu"
+    );
+    ensure!(
+        !(args.plain && args.backend == Backend::Cpu),
+        "--plain is for the GPU's kernels; leave it out, or test cuda"
+    );
+    if args.backend == Backend::Cpu {
+        return Ok(vec![cpu]);
+    }
+    match Card::choose(args.gpu) {
+        Ok(_) if args.backend == Backend::Cuda => Ok(vec![cuda]),
+        Ok(_) => Ok(vec![cpu, cuda]),
+        Err(error) if args.backend == Backend::Cuda || args.plain => Err(error.into()),
+        Err(error) => super::print(format!("cuda is skipped, because {error}")).map(|()| vec![cpu]),
+    }
+}
+
+fn differences(case: &Case, candidates: &[Candidate]) -> Result<Vec<String>> {
+    let [left, right] = case.pair.each_ref().map(|image| image.view());
+    // A first frame unlike the second shows whatever a stage wrongly keeps.
+    let frames: [&[_]; 2] = [&[left, left], &[left, right]];
+    let found = parity::differences(case.program.plan(), case.program.config().outputs, &frames, candidates)?;
+    Ok(candidates
+        .iter()
+        .zip(found)
+        .filter_map(|(candidate, found)| Some(format!("on {candidate}, {}", found?)))
+        .collect())
+}
+
+/// Compiles each kernel once, with the constants of the first case that launches it.
+fn compile(arch: u32, instructions: Instructions) -> anyhow::Result<()> {
+    let nvrtc = Nvrtc::find(Some(arch), None)?;
+    let gpu = Gpu { arch, multiprocessors: 8, shared_bytes: 48 << 10 };
+    let (mut entries, mut units) = (HashSet::new(), HashSet::new());
+    for case in cases::at(COMPILED_SIZE)? {
+        let kernels = Kernels::of(case.program.plan(), gpu);
+        let new = kernels.launches().filter(|launch| entries.insert((launch.source.name, launch.entry)));
+        units.extend(new.map(|launch| unit(launch, arch, instructions)));
+    }
+    units.par_iter().try_for_each(|unit| nvrtc.compile(unit).map(drop))?;
+    super::print(format!("sm_{arch}: NVRTC {} compiled {} kernels", nvrtc.version, entries.len()))
+}

@@ -1,0 +1,3 @@
+//! The ground, its map and the virtual laser scan.
+
+pub use crate::stages::ground::{Beam, Cell, Ground, GroundMap, Mounting, Scan};
