@@ -13,6 +13,7 @@ pub mod pipeline;
 mod plan;
 #[doc(hidden)]
 pub mod render;
+mod simd;
 pub mod source;
 mod stages;
 mod text;

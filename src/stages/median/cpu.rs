@@ -1,7 +1,105 @@
-//! The tuned CPU version.
+//! The tuned CPU version, with one pixel in each lane.
 
+use super::{MAX_WINDOW_PX, Median, THIN_GAP, THIN_STEP, THIN_SUPPORT};
+use crate::image::Plane;
 use crate::plan::Worker;
+use crate::simd::{Crew, Sheet, Simd, Vector, band_rows, vectorized};
+use crate::stages::matching::{Levels, Match};
 
-pub(super) fn worker(_stage: super::Median) -> Option<Worker> {
-    None
+const BAND_ROWS: usize = 24;
+
+struct Scratch {
+    /// What each pixel of a band and its margin counts as.
+    votes: Sheet<u16>,
+    levels: Levels,
+    medians: Sheet<u16>,
+}
+
+pub(super) fn worker(stage: Median) -> Option<Worker> {
+    let (size, reach) = (stage.matches.size, stage.window_px / 2);
+    let rows = band_rows(size.height, BAND_ROWS);
+    let mut crew = Crew::new(size.height, || Scratch {
+        votes: Sheet::with_slack(size.width + 2 * reach, rows + 2 * reach),
+        levels: Levels::new(size.width, rows, reach),
+        medians: Sheet::new(size.width, 1),
+    });
+    Some(Box::new(move |memory| {
+        let matches = &*memory.read(stage.matches);
+        crew.bands(&mut memory.write(stage.smoothed), rows, |scratch, top, band| match stage.window_px {
+            3 => vectorized!(|simd| scratch.run::<_, 3>(simd, matches, stage.keeps_thin, top, band)),
+            _ => vectorized!(|simd| scratch.run::<_, 5>(simd, matches, stage.keeps_thin, top, band)),
+        });
+    }))
+}
+
+impl Scratch {
+    #[inline(always)]
+    fn run<S: Simd, const SIDE: usize>(
+        &mut self,
+        simd: S,
+        matches: &Plane<Match>,
+        keeps_thin: bool,
+        top: usize,
+        band: &mut [Match],
+    ) {
+        let width = matches.size().width;
+        self.levels.read(matches, top);
+        for y in 0..band.len() / width + SIDE - 1 {
+            for (x, (vote, level)) in self.votes.row_mut(y).iter_mut().zip(self.levels.sheet.row(y)).enumerate() {
+                let checker = ((x as u16 ^ (top + y) as u16) & 1).wrapping_neg();
+                *vote = if *level == Levels::MISSING { checker } else { *level };
+            }
+        }
+        let stride = self.votes.stride();
+        for (y, smoothed) in band.chunks_exact_mut(width).enumerate() {
+            for x in (0..width).step_by(Vector::<S, u16>::LANES) {
+                let at = y * stride + x;
+                let mut level = median(&window::<S, SIDE>(simd, &self.votes.all()[at..], stride)[..SIDE * SIDE]);
+                if keeps_thin {
+                    let levels = window::<S, SIDE>(simd, &self.levels.sheet.all()[at..], stride);
+                    level = unless_thin(simd, level, &levels[..SIDE * SIDE]);
+                }
+                level.store(&mut self.medians.all_mut()[x..]);
+            }
+            for ((smoothed, found), level) in smoothed.iter_mut().zip(matches.row(top + y)).zip(self.medians.all()) {
+                let word = found.word();
+                *smoothed = Match::of_word(if word & 0xff_0000 == 0 { word & !0xffff | u32::from(*level) } else { word });
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn window<S: Simd, const SIDE: usize>(
+    simd: S,
+    corner: &[u16],
+    stride: usize,
+) -> [Vector<S, u16>; MAX_WINDOW_PX * MAX_WINDOW_PX] {
+    let mut window = [Vector::<S, u16>::splat(simd, 0); _];
+    for y in 0..SIDE {
+        let row = &corner[y * stride..][..SIDE - 1 + Vector::<S, u16>::LANES];
+        for x in 0..SIDE {
+            window[y * SIDE + x] = Vector::load(simd, &row[x..]);
+        }
+    }
+    window
+}
+
+/// Keeps the lower half of the values in order, and lets each further one sink through it. The
+/// compiler drops the comparisons that cannot reach the result.
+#[inline(always)]
+fn median<S: Simd>(values: &[Vector<S, u16>]) -> Vector<S, u16> {
+    todo!()
+}
+
+/// The median, or the center's own level where it belongs to a thin object.
+#[inline(always)]
+fn unless_thin<S: Simd>(simd: S, median: Vector<S, u16>, levels: &[Vector<S, u16>]) -> Vector<S, u16> {
+    let (center, near) = (levels[levels.len() / 2], Vector::<S, u16>::splat(simd, THIN_STEP + 1));
+    let mut support = Vector::<S, u16>::splat(simd, 0);
+    for level in levels {
+        support = support - (*level - center).magnitude().min(near).less_signed(near);
+    }
+    let stands_out = Vector::<S, u16>::splat(simd, THIN_GAP).less_signed((median - center).magnitude());
+    (stands_out & Vector::<S, u16>::splat(simd, THIN_SUPPORT as u16 - 1).less_signed(support)).select(center, median)
 }

@@ -80,7 +80,7 @@ pub(super) struct Found {
 
 /// The winner has the lowest cost, and among equals the lowest disparity. The rival is the best that is
 /// not the winner or its neighbor, among the two best at even places and the two best at odd ones.
-fn search(count: usize, cost_at: impl Fn(i32) -> u32) -> Found {
+pub(super) fn search(count: usize, cost_at: impl Fn(i32) -> u32) -> Found {
     let mut leaders = [[(NO_COST, 0); 2]; 2];
     for index in 0..count as i32 {
         let ([first, second], entry) = (&mut leaders[index as usize % 2], (cost_at(index), index));

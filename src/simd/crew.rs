@@ -1,0 +1,45 @@
+//! Tasks shared among the threads of the current pool, each thread with scratch memory of its own.
+
+use std::sync::{Mutex, PoisonError};
+
+use bytemuck::Pod;
+use rayon::prelude::*;
+
+use crate::image::Plane;
+
+/// The height of bands, at most `most`, that gives every thread the same number of them.
+pub(crate) fn band_rows(height: usize, most: usize) -> usize {
+    height.div_ceil(height.div_ceil(most).next_multiple_of(rayon::current_num_threads()))
+}
+
+pub(crate) struct Crew<T>(Vec<T>);
+
+impl<T: Send> Crew<T> {
+    /// Scratch memory for as many threads as `tasks` can keep busy.
+    pub fn new(tasks: usize, scratch: impl FnMut() -> T) -> Self {
+        Self(std::iter::repeat_with(scratch).take(tasks.min(rayon::current_num_threads())).collect())
+    }
+
+    /// Each thread takes the next task as soon as it is free.
+    pub fn share<Task>(&mut self, tasks: impl Iterator<Item = Task> + Send, work: impl Fn(&mut T, Task) + Sync) {
+        let tasks = Mutex::new(tasks);
+        let next = || tasks.lock().unwrap_or_else(PoisonError::into_inner).next();
+        self.0.par_iter_mut().with_max_len(1).for_each(|scratch| {
+            while let Some(task) = next() {
+                work(scratch, task);
+            }
+        });
+    }
+
+    /// Shares out `plane` in bands of `rows`. `work` gets a band's first row and its elements.
+    pub fn bands<E: Pod + Send>(
+        &mut self,
+        plane: &mut Plane<E>,
+        rows: usize,
+        work: impl Fn(&mut T, usize, &mut [E]) + Sync,
+    ) {
+        let length = rows * plane.size().width;
+        let bands = plane.as_mut_slice().chunks_mut(length).enumerate();
+        self.share(bands, |scratch, (index, band)| work(scratch, index * rows, band));
+    }
+}

@@ -1,0 +1,22 @@
+//! What the tuned CPU code is made of: vectors for each instruction set, padded rows, and a way to
+//! share work among threads.
+//!
+//! A function that is generic over [`Simd`] is compiled once for each instruction set, and
+//! [`vectorized!`] picks one at run time. It must be `#[inline(always)]`, and so must every function
+//! or closure through which it reaches a [`Vector`]: otherwise it is still right, but slow.
+
+mod crew;
+mod level;
+mod ops;
+mod sheet;
+#[cfg(test)]
+mod tests;
+mod vector;
+
+pub(crate) use crew::{Crew, band_rows};
+pub(crate) use level::{Chosen, Level, Simd, vectorized};
+pub(crate) use sheet::Sheet;
+pub(crate) use vector::{Vector, prefetch};
+
+/// The bytes of the widest vector, which are also those of a cache line.
+pub(crate) const WIDEST: usize = 64;
