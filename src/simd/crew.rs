@@ -21,7 +21,11 @@ impl<T: Send> Crew<T> {
     }
 
     /// Each thread takes the next task as soon as it is free.
-    pub fn share<Task>(&mut self, tasks: impl Iterator<Item = Task> + Send, work: impl Fn(&mut T, Task) + Sync) {
+    pub fn share<Task>(
+        &mut self,
+        tasks: impl Iterator<Item = Task> + Send,
+        work: impl Fn(&mut T, Task) + Sync,
+    ) {
         let tasks = Mutex::new(tasks);
         let next = || tasks.lock().unwrap_or_else(PoisonError::into_inner).next();
         self.0.par_iter_mut().with_max_len(1).for_each(|scratch| {

@@ -104,14 +104,28 @@ lanewise! {
 impl<S: Simd> Vector<S, u8> {
     #[inline(always)]
     pub fn splat(simd: S, value: u8) -> Self {
-        pick!(simd, [], [value; 16], _mm256_set1_epi8(value as i8), _mm512_set1_epi8(value as i8), vdupq_n_u8(value))
+        pick!(
+            simd,
+            [],
+            [value; 16],
+            _mm256_set1_epi8(value as i8),
+            _mm512_set1_epi8(value as i8),
+            vdupq_n_u8(value)
+        )
     }
 
     /// The absolute value of each lane, read as signed.
     #[inline(always)]
     pub fn magnitude(self) -> Self {
         let a = self;
-        pick!(self.simd, [a], <[i8; 16]>::map(a, i8::unsigned_abs), _mm256_abs_epi8(a), _mm512_abs_epi8(a), vabsq_s8(a))
+        pick!(
+            self.simd,
+            [a],
+            <[i8; 16]>::map(a, i8::unsigned_abs),
+            _mm256_abs_epi8(a),
+            _mm512_abs_epi8(a),
+            vabsq_s8(a)
+        )
     }
 
     #[inline(always)]
@@ -122,9 +136,12 @@ impl<S: Simd> Vector<S, u8> {
             [a],
             <[u8; 16]>::map(a, |lane| lane.count_ones() as u8),
             {
-                let ones = _mm256_broadcastsi128_si256(_mm_setr_epi8(0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4));
+                let ones = _mm256_broadcastsi128_si256(_mm_setr_epi8(
+                    0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4,
+                ));
                 let nibble = _mm256_set1_epi8(0xf);
-                let (low, high) = (_mm256_and_si256(a, nibble), _mm256_and_si256(_mm256_srli_epi16::<4>(a), nibble));
+                let (low, high) =
+                    (_mm256_and_si256(a, nibble), _mm256_and_si256(_mm256_srli_epi16::<4>(a), nibble));
                 _mm256_add_epi8(_mm256_shuffle_epi8(ones, low), _mm256_shuffle_epi8(ones, high))
             },
             _mm512_popcnt_epi8(a),
@@ -203,14 +220,28 @@ impl<S: Simd> Shr<u32> for Vector<S, u16> {
 impl<S: Simd> Vector<S, u16> {
     #[inline(always)]
     pub fn splat(simd: S, value: u16) -> Self {
-        pick!(simd, [], [value; 8], _mm256_set1_epi16(value as i16), _mm512_set1_epi16(value as i16), vdupq_n_u16(value))
+        pick!(
+            simd,
+            [],
+            [value; 8],
+            _mm256_set1_epi16(value as i16),
+            _mm512_set1_epi16(value as i16),
+            vdupq_n_u16(value)
+        )
     }
 
     /// The absolute value of each lane, read as signed.
     #[inline(always)]
     pub fn magnitude(self) -> Self {
         let a = self;
-        pick!(self.simd, [a], <[i16; 8]>::map(a, i16::unsigned_abs), _mm256_abs_epi16(a), _mm512_abs_epi16(a), vabsq_s16(a))
+        pick!(
+            self.simd,
+            [a],
+            <[i16; 8]>::map(a, i16::unsigned_abs),
+            _mm256_abs_epi16(a),
+            _mm512_abs_epi16(a),
+            vabsq_s16(a)
+        )
     }
 
     /// The mask of the lanes that are less than those of `b`, both read as signed.
@@ -225,6 +256,15 @@ impl<S: Simd> Vector<S, u16> {
             _mm512_movm_epi16(_mm512_cmplt_epi16_mask(a, b)),
             vcltq_s16(a, b),
         )
+    }
+
+    /// The mask of the lanes that are at most `distance` from those of `center`.
+    #[inline(always)]
+    pub fn within(self, center: Self, distance: u16) -> Self {
+        // It moves the interval to the bottom of the signed range, where one comparison tests both ends.
+        let bottom = i16::MIN as u16;
+        let shift = center - Self::splat(self.simd, bottom + distance);
+        (self - shift).less_signed(Self::splat(self.simd, bottom + 2 * distance + 1))
     }
 
     /// `set` where this mask is set, and `clear` elsewhere.
@@ -264,10 +304,14 @@ impl<S: Simd> Vector<S, u16> {
                 }
                 #[cfg(target_arch = "x86_64")]
                 Level::Avx2 => {
-                    _mm256_movemask_epi8(_mm256_cmpeq_epi16(transmute_copy(a), transmute_copy(b))).trailing_zeros() / 2
+                    _mm256_movemask_epi8(_mm256_cmpeq_epi16(transmute_copy(a), transmute_copy(b)))
+                        .trailing_zeros()
+                        / 2
                 }
                 #[cfg(target_arch = "x86_64")]
-                Level::Avx512 => _mm512_cmpeq_epi16_mask(transmute_copy(a), transmute_copy(b)).trailing_zeros(),
+                Level::Avx512 => {
+                    _mm512_cmpeq_epi16_mask(transmute_copy(a), transmute_copy(b)).trailing_zeros()
+                }
                 #[cfg(target_arch = "aarch64")]
                 Level::Neon => {
                     let bytes = vmovn_u16(vceqq_u16(transmute_copy(a), transmute_copy(b)));
@@ -289,7 +333,14 @@ fn least_of_16(lanes: __m256i) -> __m128i {
 impl<S: Simd> Vector<S, u32> {
     #[inline(always)]
     pub fn splat(simd: S, value: u32) -> Self {
-        pick!(simd, [], [value; 4], _mm256_set1_epi32(value as i32), _mm512_set1_epi32(value as i32), vdupq_n_u32(value))
+        pick!(
+            simd,
+            [],
+            [value; 4],
+            _mm256_set1_epi32(value as i32),
+            _mm512_set1_epi32(value as i32),
+            vdupq_n_u32(value)
+        )
     }
 
     /// Reads each lane as two signed halves, and gives the dot product with those of `b`.
@@ -299,7 +350,8 @@ impl<S: Simd> Vector<S, u32> {
         pick!(
             self.simd,
             [a, b],
-            each::<i32, 4>(a, b, |a, b| (i32::from(a as i16) * i32::from(b as i16)).wrapping_add((a >> 16) * (b >> 16))),
+            each::<i32, 4>(a, b, |a, b| (i32::from(a as i16) * i32::from(b as i16))
+                .wrapping_add((a >> 16) * (b >> 16))),
             _mm256_madd_epi16(a, b),
             _mm512_madd_epi16(a, b),
             vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b)),

@@ -21,7 +21,11 @@ impl<T: Pod> Sheet<T> {
     /// Rows of at least `width` zeros.
     pub fn new(width: usize, rows: usize) -> Self {
         let lines = (width * size_of::<T>()).div_ceil(WIDEST);
-        Self { lines: bytemuck::zeroed_vec(lines * rows), stride: lines * WIDEST / size_of::<T>(), element: PhantomData }
+        Self {
+            lines: bytemuck::zeroed_vec(lines * rows),
+            stride: lines * WIDEST / size_of::<T>(),
+            element: PhantomData,
+        }
     }
 
     /// Rows in which a vector can start at any of the first `width` elements.

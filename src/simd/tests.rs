@@ -25,11 +25,14 @@ fn check_bytes<S: Simd>(simd: S, [x, y]: [&[u8]; 2]) {
 
 fn check_words<S: Simd>(simd: S, [x, y]: [&[u16]; 2]) {
     let (a, b) = (Vector::load(simd, x), Vector::load(simd, y));
-    lanes!(u16, a * b + Vector::<S, u16>::splat(simd, 40_000), |i| x[i].wrapping_mul(y[i]).wrapping_add(40_000));
+    lanes!(u16, a * b + Vector::<S, u16>::splat(simd, 40_000), |i| x[i]
+        .wrapping_mul(y[i])
+        .wrapping_add(40_000));
     lanes!(u16, (a << 6) | (b >> 10), |i| x[i] << 6 | y[i] >> 10);
     lanes!(u16, a.max(b) - a.min(b), |i| x[i].abs_diff(y[i]));
     lanes!(u16, a.magnitude(), |i| (x[i] as i16).unsigned_abs());
     lanes!(u16, a.less_signed(b).select(a, b), |i| (x[i] as i16).min(y[i] as i16) as u16);
+    lanes!(u16, (a >> 12).within(b >> 12, 3) >> 15, |i| ((x[i] >> 12).abs_diff(y[i] >> 12) <= 3).into());
     let x = &x[..Vector::<S, u16>::LANES];
     assert_eq!(Some(&a.least()), x.iter().min());
     assert_eq!(Some((a >> 13).position(x[5] >> 13)), x.iter().position(|lane| lane >> 13 == x[5] >> 13));
@@ -37,8 +40,11 @@ fn check_words<S: Simd>(simd: S, [x, y]: [&[u16]; 2]) {
 
 fn check_longs<S: Simd>(simd: S, [x, y]: [&[u32]; 2]) {
     let (a, b) = (Vector::load(simd, x), Vector::load(simd, y));
-    lanes!(u32, a.max(b) - a.min(b) + Vector::<S, u32>::splat(simd, 7), |i| x[i].abs_diff(y[i]).wrapping_add(7));
-    let product = |i: usize, shift: u32| i64::from((x[i] >> shift) as i16) * i64::from((y[i] >> shift) as i16);
+    lanes!(u32, a.max(b) - a.min(b) + Vector::<S, u32>::splat(simd, 7), |i| x[i]
+        .abs_diff(y[i])
+        .wrapping_add(7));
+    let product =
+        |i: usize, shift: u32| i64::from((x[i] >> shift) as i16) * i64::from((y[i] >> shift) as i16);
     lanes!(u32, a.dot_halves(b), |i| (product(i, 0) + product(i, 16)) as u32);
     lanes!(u32, a.swapped::<2>(), |i| x[i ^ 2]);
     if Vector::<S, u32>::LANES > 4 {

@@ -11,6 +11,7 @@ pub(crate) mod flip;
 pub(crate) mod gray;
 pub(crate) mod ground;
 pub(crate) mod left_right;
+mod levels;
 pub(crate) mod lines;
 pub(crate) mod matching;
 pub(crate) mod median;

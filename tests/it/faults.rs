@@ -88,14 +88,18 @@ fn sweep(kind: &str, places: usize, phrases: &[&str]) {
         loop {
             let outcome = start(Backend::Cuda).and_then(|mut engine| {
                 // After a failure the engine must keep failing, and not hand out stale results.
-                drive(&mut engine).inspect_err(|error| assert_eq!(engine.collect().err().as_ref(), Some(error)))
+                drive(&mut engine)
+                    .inspect_err(|error| assert_eq!(engine.collect().err().as_ref(), Some(error)))
             });
             match outcome {
                 // A fault while the engine is dropped spoils nothing.
                 Ok(bits) if fired() => assert_eq!(bits, expected),
                 Ok(bits) => break assert_eq!(bits, expected),
                 Err(error) => {
-                    assert!(fired() && matches!(error, Error::Unavailable(_) | Error::Device(_)), "{error:?}");
+                    assert!(
+                        fired() && matches!(error, Error::Unavailable(_) | Error::Device(_)),
+                        "{error:?}"
+                    );
                     assert!(phrases.iter().all(|phrase| error.to_string().contains(phrase)), "{error}");
                     errors += 1;
                 }

@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::Size;
 use crate::image::Plane;
-use crate::plan::{Buf, Kernels, Memory, Plan, Source, Stage, kernel_source};
+use crate::plan::{Buf, Kernels, Memory, Plan, Source, Stage, Worker, kernel_source};
 
 const SOURCE: Source = kernel_source!("sgm_cells.cu", "sgm.cuh");
 
@@ -75,5 +75,9 @@ impl Stage for Cells {
     fn cuda(&self, kernels: &mut Kernels) {
         let launch = kernels.launch(SOURCE, "sgm_cells").define("CELL", self.cell_px);
         launch.cover(self.cells.size).input(self.gray).output(self.cells);
+    }
+
+    fn cpu(&self) -> Option<Worker> {
+        Some(super::cpu::cells(*self))
     }
 }

@@ -16,7 +16,7 @@ pub(super) const OUTSIDE_COST: u8 = 32;
 /// keeps poles and the sides of objects sharp.
 pub(super) const CENSUS: [(isize, isize); 8] =
     [(2, 0), (1, 1), (1, -1), (0, 2), (1, 3), (1, -3), (2, 2), (2, -2)];
-const CENSUS_REACH: usize = 3;
+pub(super) const CENSUS_REACH: usize = 3;
 pub(super) const MAX_GRADIENT: i32 = 20;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -58,6 +58,7 @@ pub(super) fn sampled_rows(y: usize, cell_px: usize, height: usize) -> [usize; 2
 }
 
 /// Compresses a Sobel response, so that a strong edge does not drown the rest and exposure matters little.
+#[inline]
 pub(super) fn compress(sobel: i32) -> i32 {
     let size = sobel.abs();
     sobel.signum() * size.min(6 + size / 4).min(13 + size / 16).min(MAX_GRADIENT)

@@ -8,7 +8,7 @@ use super::recipe::Recipe;
 use super::search::Search;
 use super::winner::Winner;
 use crate::image::Plane;
-use crate::plan::{Buf, Kernels, Memory, Plan, Source, Stage, kernel_source};
+use crate::plan::{Buf, Kernels, Memory, Plan, Source, Stage, Worker, kernel_source};
 use crate::stages::matching::{LEVELS_PER_PIXEL, Match, Reason};
 
 const SOURCE: Source = kernel_source!("sgm_judge.cu", "sgm.cuh");
@@ -128,5 +128,9 @@ impl Stage for Judge {
             .value(search.range.count as i32)
             .value(search.gray[1].size.width as i32);
         launch.value(self.uniqueness_percent).value(i32::from(self.left_right));
+    }
+
+    fn cpu(&self) -> Option<Worker> {
+        Some(super::cpu::judge(*self))
     }
 }

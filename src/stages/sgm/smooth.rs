@@ -2,7 +2,7 @@
 
 use super::recipe::Recipe;
 use crate::image::Plane;
-use crate::plan::{Buf, Kernels, Memory, Plan, Source, Stage, kernel_source};
+use crate::plan::{Buf, Kernels, Memory, Plan, Source, Stage, Worker, kernel_source};
 use crate::stages::matching::Match;
 
 const SOURCE: Source = kernel_source!("sgm_smooth.cu");
@@ -80,5 +80,9 @@ impl Stage for Smooth {
         launch.define("TILE_X", TILE[0]).define("TILE_Y", TILE[1]);
         launch.shape([size.width.div_ceil(TILE[0]), size.height.div_ceil(TILE[1]), 1], [TILE[0], TILE[1], 1]);
         launch.input(self.matches).output(self.smoothed).value(i32::from(self.averages));
+    }
+
+    fn cpu(&self) -> Option<Worker> {
+        Some(super::cpu::smooth(*self))
     }
 }

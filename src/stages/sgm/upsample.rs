@@ -3,7 +3,7 @@
 use super::cells::Cell;
 use super::recipe::Recipe;
 use crate::image::Plane;
-use crate::plan::{Buf, Kernels, Memory, Plan, Source, Stage, kernel_source};
+use crate::plan::{Buf, Kernels, Memory, Plan, Source, Stage, Worker, kernel_source};
 use crate::stages::matching::Match;
 
 const SOURCE: Source = kernel_source!("sgm_upsample.cu", "sgm.cuh");
@@ -46,7 +46,7 @@ struct Corner {
 
 impl Upsample {
     /// Along one axis: the pixel's own cell and the next nearest, each with its weight.
-    fn between(&self, pixel: usize) -> [(isize, i32); 2] {
+    pub fn between(&self, pixel: usize) -> [(isize, i32); 2] {
         let (own, side) = ((pixel / self.cell_px) as isize, self.cell_px as i32);
         let off_center = 2 * (pixel % self.cell_px) as i32 + 1 - side;
         [(own, 2 * side - off_center.abs()), (own + off_center.signum() as isize, off_center.abs())]
@@ -101,5 +101,9 @@ impl Stage for Upsample {
         let launch = kernels.launch(SOURCE, "sgm_upsample").define("CELL", self.cell_px);
         launch.cover_quads(self.pixels.size).input(self.matches).input(self.cells).input(self.gray);
         launch.output(self.pixels).value(i32::from(self.surface_step));
+    }
+
+    fn cpu(&self) -> Option<Worker> {
+        Some(super::cpu::upsample(*self))
     }
 }

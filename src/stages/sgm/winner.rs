@@ -29,27 +29,32 @@ impl Winner {
     pub fn of(costs: &[u8], totals: &[u16]) -> Self {
         let best = (0..totals.len()).min_by_key(|d| totals[*d]).unwrap_or(0);
         let rival = (0..totals.len()).filter(|d| d.abs_diff(best) > 1).min_by_key(|d| totals[*d]);
-        Self::at(costs, (best, totals[best]), rival.map(|d| (d, totals[d])))
+        Self::at(costs.len(), |d| costs[d], (best, totals[best]), rival.map(|d| (d, totals[d])))
     }
 
     /// As [`of`](Self::of), given the index and the total of the best disparity and of its rival.
-    #[inline]
-    pub fn at(costs: &[u8], (best, total): (usize, u16), rival: Option<(usize, u16)>) -> Self {
-        let last = costs.len() - 1;
+    #[inline(always)]
+    pub fn at(
+        count: usize,
+        cost: impl Fn(usize) -> u8,
+        (best, total): (usize, u16),
+        rival: Option<(usize, u16)>,
+    ) -> Self {
+        let last = count - 1;
         // At an end of the range, the other side stands in.
         let sides = |distance: usize| {
             let below = if best >= distance { best - distance } else { (best + distance).min(last) };
             let above = if best + distance <= last { best + distance } else { best.saturating_sub(distance) };
-            [below, above].map(|d| i32::from(costs[d]))
+            [below, above].map(|d| i32::from(cost(d)))
         };
         let ridge = (RIDGE.into_iter().flat_map(sides).sum::<i32>() / 4) as u8;
         Self {
-            level: (best as i32 * LEVELS_PER_PIXEL + subpixel(sides(1), costs[best].into())) as u16,
+            level: (best as i32 * LEVELS_PER_PIXEL + subpixel(sides(1), cost(best).into())) as u16,
             total,
             margin: rival.map_or(255, |(_, rival)| (rival - total).min(255) as u8),
-            cost: costs[best],
+            cost: cost(best),
             ridge,
-            rival_cost: rival.filter(|(d, _)| d.abs_diff(best) > VALLEY).map_or(ridge, |(d, _)| costs[d]),
+            rival_cost: rival.filter(|(d, _)| d.abs_diff(best) > VALLEY).map_or(ridge, |(d, _)| cost(d)),
         }
     }
 

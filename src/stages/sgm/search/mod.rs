@@ -73,6 +73,6 @@ impl Stage for Search {
     }
 
     fn cpu(&self) -> Option<Worker> {
-        cpu::search(self)
+        Some(cpu::search(*self))
     }
 }

@@ -56,7 +56,8 @@ struct Shape {
 
 impl Shape {
     fn new(stage: Ssd) -> Self {
-        let (width, lanes, bias) = (stage.base.size.width, stage.range.count + 2, stage.parameters.max_cost());
+        let (width, lanes, bias) =
+            (stage.base.size.width, stage.range.count + 2, stage.parameters.max_cost());
         let index_bits = stage.range.count.ilog2() + 1;
         let tiles = width.div_ceil((TILE_BYTES / size_of::<u32>() / lanes).max(WIDEST));
         Self {
@@ -88,4 +89,3 @@ impl Shape {
         if key < BARRED { (key >> self.index_bits) + squares - self.bias } else { NO_COST }
     }
 }
-

@@ -19,7 +19,14 @@ impl Strip {
 
     /// Moves the windows down, so that they end on row `y`. `scales` go with the two rows.
     #[inline(always)]
-    pub fn advance(&mut self, image: &Plane<u8>, first: isize, y: isize, leaving: Option<isize>, scales: [i16; 2]) {
+    pub fn advance(
+        &mut self,
+        image: &Plane<u8>,
+        first: isize,
+        y: isize,
+        leaving: Option<isize>,
+        scales: [i16; 2],
+    ) {
         let row = |y: isize| image.row(y.clamp(0, image.size().height as isize - 1) as usize);
         self.rows.repeat_border(0, row(y), first);
         match leaving {
@@ -34,8 +41,8 @@ impl Strip {
         let [sums, squares] = self.columns.rows_mut();
         for ((sum, squares), (new, old)) in sums.iter_mut().zip(squares).zip(pixels()) {
             let (new, old) = (i32::from(*new), i32::from(*old));
-            (*sum, *squares) = (sum.wrapping_add_signed(new - old), squares.wrapping_add_signed(new * new - old * old));
+            (*sum, *squares) =
+                (sum.wrapping_add_signed(new - old), squares.wrapping_add_signed(new * new - old * old));
         }
     }
 }
-

@@ -49,7 +49,9 @@ impl Tile {
             keys,
             other_keys,
             windows: Sheet::new(shape.tile_width, 2),
-            found: (0..shape.tile_width).map(|_| Found { index: 0, cost: 0, neighbors: [0; 2], rival: 0 }).collect(),
+            found: (0..shape.tile_width)
+                .map(|_| Found { index: 0, cost: 0, neighbors: [0; 2], rival: 0 })
+                .collect(),
         }
     }
 
@@ -126,12 +128,15 @@ impl Tile {
         for (x, (found, squares)) in self.found[..pixels].iter_mut().zip(self.windows.row(1)).enumerate() {
             let entering = x + shape.side - 1;
             let base = Vector::<S, u32>::splat(simd, base_pairs[entering]);
-            let (others, other_keys) = (&other_pairs[entering..][..lanes], &self.other_keys.all()[x..][..lanes]);
+            let (others, other_keys) =
+                (&other_pairs[entering..][..lanes], &self.other_keys.all()[x..][..lanes]);
             let (old, new) = products[x * stride..].split_at_mut(shape.side * stride);
             let columns = new[..lanes].chunks_exact_mut(step).zip(old[..lanes].chunks_exact(step));
             let inputs = others.chunks_exact(step).zip(other_keys.chunks_exact(step));
             let mut best = BestTwo([Vector::<S, u32>::splat(simd, u32::MAX); 2]);
-            for (((new, old), (others, other_keys)), keys) in columns.zip(inputs).zip(keys.chunks_exact_mut(step)) {
+            for (((new, old), (others, other_keys)), keys) in
+                columns.zip(inputs).zip(keys.chunks_exact_mut(step))
+            {
                 let column = Vector::load(simd, new) + base.dot_halves(Vector::load(simd, others));
                 column.store(new);
                 let sum = Vector::load(simd, keys) + column - Vector::load(simd, old);
@@ -141,7 +146,10 @@ impl Tile {
             // The lanes beyond the range count here, as long as they are inside the image.
             let cost_at = |index: i32| {
                 let lane = (shape.stage.range.count as i32 - index) as usize;
-                shape.cost((keys[lane].wrapping_add(other_keys[lane]) % BARRED) | (other_keys[lane] & BARRED), *squares)
+                shape.cost(
+                    (keys[lane].wrapping_add(other_keys[lane]) % BARRED) | (other_keys[lane] & BARRED),
+                    *squares,
+                )
             };
             *found = if shape.index_bits == 0 {
                 search(shape.stage.range.count, cost_at)
@@ -149,7 +157,12 @@ impl Tile {
                 let [winner, rival] = best.winner_and_rival(shape.index_mask());
                 let index = (winner & shape.index_mask()) as i32;
                 let neighbors = [cost_at(index - 1), cost_at(index + 1)];
-                Found { index, cost: shape.cost(winner, *squares), neighbors, rival: shape.cost(rival, *squares) }
+                Found {
+                    index,
+                    cost: shape.cost(winner, *squares),
+                    neighbors,
+                    rival: shape.cost(rival, *squares),
+                }
             };
         }
     }
@@ -157,7 +170,9 @@ impl Tile {
     #[inline(always)]
     fn judge_row(&self, matches: &mut [Match], costs: &mut [u32]) {
         let (stage, windows) = (self.shape.stage, self.windows.row(0).iter().zip(self.windows.row(1)));
-        for (((pixel, cost), found), (sum, squares)) in matches.iter_mut().zip(costs).zip(&self.found).zip(windows) {
+        for (((pixel, cost), found), (sum, squares)) in
+            matches.iter_mut().zip(costs).zip(&self.found).zip(windows)
+        {
             (*pixel, *cost) = (judge(&stage, found, is_textured(&stage, *sum, *squares)), found.cost);
         }
     }
