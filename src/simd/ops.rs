@@ -289,13 +289,13 @@ impl<S: Simd> Vector<S, u16> {
             vdupq_n_u16(vminvq_u16(a)),
         );
         // SAFETY: the first two bytes of a register are its first lane.
-        unsafe { transmute_copy(&least.register) }
+        unsafe { transmute_copy(&least) }
     }
 
     /// The first lane that holds `value`, or at least [`LANES`](Self::LANES) if none does.
     #[inline(always)]
     pub fn position(self, value: u16) -> usize {
-        let (a, b) = (&self.register, &Self::splat(self.simd, value).register);
+        let (a, b) = (&self, &Self::splat(self.simd, value));
         // SAFETY: as in `pick!`.
         let lane = unsafe {
             match S::LEVEL {
@@ -382,6 +382,6 @@ impl<S: Simd> Vector<S, u32> {
     #[inline(always)]
     pub fn first_two(self) -> [u32; 2] {
         // SAFETY: the first eight bytes of a register are its first two lanes.
-        unsafe { transmute_copy(&self.register) }
+        unsafe { transmute_copy(&self) }
     }
 }

@@ -10,6 +10,7 @@ use super::{Simd, WIDEST};
 /// As many values of `T` as fill a register of `S`. Arithmetic wraps, and a mask has all bits or none
 /// set in each lane.
 #[derive(Clone, Copy)]
+#[repr(C, packed)]
 pub(crate) struct Vector<S: Simd, T> {
     pub(super) simd: S,
     pub(super) register: S::Register,
@@ -19,21 +20,32 @@ pub(crate) struct Vector<S: Simd, T> {
 impl<S: Simd, T: Pod> Vector<S, T> {
     pub const LANES: usize = S::BYTES / size_of::<T>();
 
-    /// The first lanes of `values`. It panics if there are too few.
+    /// The start of `values` as `count` vectors. It panics if there are too few.
     #[inline(always)]
-    pub fn load(simd: S, values: &[T]) -> Self {
-        let values = &values[..Self::LANES];
-        // SAFETY: the slice has a register's bytes, and any bytes make a register.
-        let register = unsafe { values.as_ptr().cast::<S::Register>().read_unaligned() };
-        Self { simd, register, lane: PhantomData }
+    pub fn slice(_: S, values: &[T], count: usize) -> &[Self] {
+        const { assert!(size_of::<Self>() == S::BYTES) };
+        assert!(count <= values.len() / Self::LANES);
+        // SAFETY: the slice has the bytes, a vector needs no alignment, any bytes make one, and the
+        // caller has shown an `S`.
+        unsafe { std::slice::from_raw_parts(values.as_ptr().cast(), count) }
     }
 
-    /// Overwrites the first values of `to`. It panics if there are too few.
+    #[inline(always)]
+    pub fn slice_mut(_: S, values: &mut [T], count: usize) -> &mut [Self] {
+        const { assert!(size_of::<Self>() == S::BYTES) };
+        assert!(count <= values.len() / Self::LANES);
+        // SAFETY: as in `slice`, and any bytes make a `T`.
+        unsafe { std::slice::from_raw_parts_mut(values.as_mut_ptr().cast(), count) }
+    }
+
+    #[inline(always)]
+    pub fn load(simd: S, values: &[T]) -> Self {
+        Self::slice(simd, values, 1)[0]
+    }
+
     #[inline(always)]
     pub fn store(self, to: &mut [T]) {
-        let to = &mut to[..Self::LANES];
-        // SAFETY: the slice has a register's bytes, and any bytes make a `T`.
-        unsafe { to.as_mut_ptr().cast::<S::Register>().write_unaligned(self.register) }
+        Self::slice_mut(self.simd, to, 1)[0] = self;
     }
 
     /// The same bits as other lanes.

@@ -65,7 +65,7 @@ pub(super) fn rival_vote(winner: Winner) -> i32 {
 
 impl Judge {
     /// The match of a cell in column `x`, given its row's claims and the sums of the noise and rival votes.
-    #[inline]
+    #[inline(always)]
     pub fn verdict(&self, x: usize, winner: Winner, cell: Cell, claims: &[u32], votes: [i32; 2]) -> Match {
         let sharpness =
             3 * (i32::from(winner.ridge) - i32::from(winner.cost)) + i32::from(winner.margin) * 3 / 4;

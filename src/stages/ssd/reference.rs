@@ -99,7 +99,7 @@ pub(super) fn is_textured(stage: &Ssd, sum: u32, squares: u32) -> bool {
     area * u64::from(squares) - u64::from(sum).pow(2) >= (area * u64::from(stage.parameters.texture)).pow(2)
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn judge(stage: &Ssd, found: &Found, textured: bool) -> Match {
     if found.cost == NO_COST {
         return Match::default().reject(Reason::Outside);

@@ -61,23 +61,24 @@ impl Costs {
         let spacing = sample_spacing(cell_px);
         let (left, right) = (&self.sides[0].tracks.all()[..TRACKS * TRACK], self.mirrored.all());
         let entry_of_cost = Vector::<S, u16>::splat(simd, 1 << TOTAL_BITS | OWN_WEIGHT);
+        let halves = lanes(self.search.range.count) / Vector::<S, u16>::LANES;
+        let floors = Vector::slice(simd, self.floors.all(), halves.div_ceil(2));
         for (x, entries) in row.chunks_exact_mut(lanes(self.search.range.count)).enumerate() {
             let columns = [x * cell_px, (x * cell_px + spacing).min(last_column)];
             let samples = [Sample::at(simd, left, columns[0]), Sample::at(simd, left, columns[1])];
-            let mut place = (self.search.cells.size.width - 1 - x) * cell_px;
-            for (entries, floors) in
-                entries.chunks_mut(S::BYTES).zip(self.floors.all().chunks_exact(S::BYTES))
-            {
+            let start = (self.search.cells.size.width - 1 - x) * cell_px;
+            let entries = Vector::slice_mut(simd, entries, halves);
+            for i in 0..floors.len() {
+                let place = start + i * S::BYTES;
                 let first = &right[place + spacing..][..TRACKS * TRACK + WIDEST];
                 let ([a, b], [c, d]) =
                     (samples[0].distances(simd, first), samples[1].distances(simd, &right[place..]));
                 let costs = ((a + c) + ((b + d) >> 2)).min(Vector::load(simd, &first[TRACKS * TRACK..]));
-                let [low, high] = costs.max(Vector::load(simd, floors)).widen();
-                (low * entry_of_cost).store(entries);
-                if entries.len() == S::BYTES {
-                    (high * entry_of_cost).store(&mut entries[S::BYTES / 2..]);
+                let [low, high] = costs.max(floors[i]).widen();
+                entries[2 * i] = low * entry_of_cost;
+                if let Some(entry) = entries.get_mut(2 * i + 1) {
+                    *entry = high * entry_of_cost;
                 }
-                place += S::BYTES;
             }
         }
     }

@@ -13,7 +13,7 @@ pub(super) const TOTAL_BITS: u32 = 10;
 pub(super) const NO_TOTAL: u16 = (1 << TOTAL_BITS) - 1;
 const RANK_BITS: u32 = u16::BITS - TOTAL_BITS;
 const _: () = assert!(MAX_COST >> RANK_BITS == 0);
-const _: () = assert!(OWN_WEIGHT * MAX_COST as u16 + 4 * (u8::MAX - MAX_COST) as u16 <= NO_TOTAL - 1);
+const _: () = assert!(OWN_WEIGHT * MAX_COST as u16 + 4 * (u8::MAX - MAX_COST) as u16 < NO_TOTAL);
 
 const WIDEST_LANES: usize = WIDEST / size_of::<u16>();
 /// Stands beside the range in a path's state, so that no step comes from there.
@@ -70,7 +70,7 @@ impl<const COUNT: usize> Paths<COUNT> {
         edge: u8,
         entries: &mut [u16],
     ) {
-        let (step, stride) = (Vector::<S, u16>::LANES, self.states.stride());
+        let (count, stride) = (entries.len() / Vector::<S, u16>::LANES, self.states.stride());
         let (even, odd) = self.states.all_mut()[2 * path * stride..][..2 * stride].split_at_mut(stride);
         let (before, here) = if turn.is_multiple_of(2) { (even, odd) } else { (odd, even) };
         let (before, here) = (&before[WIDEST_LANES - 1..][..entries.len() + 2], &mut here[WIDEST_LANES..]);
@@ -79,18 +79,15 @@ impl<const COUNT: usize> Paths<COUNT> {
         let jump = Vector::<S, u16>::splat(simd, self.jumps[usize::from(edge)]);
         let floor = Vector::<S, u16>::splat(simd, self.least[path]);
         let mut least = Vector::<S, u16>::splat(simd, WALL);
-        let near =
-            before.chunks_exact(step).zip(before[1..].chunks_exact(step)).zip(before[2..].chunks_exact(step));
-        for (((below, same), above), (entries, here)) in
-            near.zip(entries.chunks_exact_mut(step).zip(here.chunks_exact_mut(step)))
-        {
-            let stepped = (Vector::load(simd, below) + rise).min(Vector::load(simd, above) + fall);
-            let arrival = (stepped.min(Vector::load(simd, same)) - floor).min(jump);
-            let entry = Vector::load(simd, entries);
-            (entry + arrival).store(entries);
+        let (below, same) = (Vector::slice(simd, before, count), Vector::slice(simd, &before[1..], count));
+        let (above, entries) =
+            (Vector::slice(simd, &before[2..], count), Vector::slice_mut(simd, entries, count));
+        let ways = Vector::slice_mut(simd, here, count);
+        for i in 0..count {
+            let arrival = ((below[i] + rise).min(above[i] + fall).min(same[i]) - floor).min(jump);
+            let entry = entries[i];
             let way = arrival + (entry >> TOTAL_BITS);
-            way.store(here);
-            least = least.min(way);
+            (entries[i], ways[i], least) = (entry + arrival, way, least.min(way));
         }
         here[self.disparities] = WALL;
         self.least[path] = least.least();
@@ -112,8 +109,11 @@ impl Ranks {
     pub fn least<S: Simd>(&self, simd: S, entries: &[u16]) -> (usize, u16) {
         let step = Vector::<S, u16>::LANES;
         let mut keys = Vector::<S, u16>::splat(simd, u16::MAX);
-        for (entries, ranks) in entries.chunks_exact(step).zip(self.0.all().chunks_exact(step)) {
-            keys = keys.min(Vector::load(simd, entries) << RANK_BITS | Vector::load(simd, ranks));
+        let count = entries.len() / step;
+        let (entries, ranks) =
+            (Vector::slice(simd, entries, count), Vector::slice(simd, self.0.all(), count));
+        for i in 0..count {
+            keys = keys.min(entries[i] << RANK_BITS | ranks[i]);
         }
         let key = keys.least();
         (usize::from(key % (1 << RANK_BITS)) * step + keys.position(key), key >> RANK_BITS)

@@ -92,16 +92,16 @@ impl Tile {
     /// Updates the first columns, which complete no window, and starts the keys with them.
     #[inline(always)]
     fn start_row<S: Simd>(&mut self, simd: S, columns: usize) {
-        let (step, keys) = (Vector::<S, u32>::LANES, self.keys.all_mut());
-        keys.copy_from_slice(self.blank_keys.all());
+        let count = self.shape.lanes.div_ceil(Vector::<S, u32>::LANES);
+        self.keys.all_mut().copy_from_slice(self.blank_keys.all());
+        let keys = Vector::slice_mut(simd, self.keys.all_mut(), count);
         for x in 0..columns {
             let base = Vector::<S, u32>::splat(simd, self.base.pairs.all()[x]);
-            let (others, products) = (&self.other.pairs.all()[x..], self.products.row_mut(1 + x));
-            let vectors = products.chunks_exact_mut(step).zip(others.chunks_exact(step));
-            for ((products, others), keys) in vectors.zip(keys.chunks_exact_mut(step)) {
-                let column = Vector::load(simd, products) + base.dot_halves(Vector::load(simd, others));
-                column.store(products);
-                (Vector::load(simd, keys) + column).store(keys);
+            let others = Vector::slice(simd, &self.other.pairs.all()[x..], count);
+            let products = Vector::slice_mut(simd, self.products.row_mut(1 + x), count);
+            for i in 0..count {
+                let column = products[i] + base.dot_halves(others[i]);
+                (products[i], keys[i]) = (column, keys[i] + column);
             }
         }
     }
@@ -121,27 +121,25 @@ impl Tile {
 
     #[inline(always)]
     fn search_row<S: Simd>(&mut self, simd: S, pixels: usize) {
-        let (shape, step, stride) = (self.shape, Vector::<S, u32>::LANES, self.products.stride());
-        let lanes = shape.lanes.next_multiple_of(step);
-        let (keys, products) = (&mut self.keys.all_mut()[..lanes], self.products.all_mut());
+        let (shape, stride) = (self.shape, self.products.stride());
+        let count = shape.lanes.div_ceil(Vector::<S, u32>::LANES);
+        let (keys, products) = (self.keys.all_mut(), self.products.all_mut());
         let (base_pairs, other_pairs) = (self.base.pairs.all(), self.other.pairs.all());
         for (x, (found, squares)) in self.found[..pixels].iter_mut().zip(self.windows.row(1)).enumerate() {
             let entering = x + shape.side - 1;
             let base = Vector::<S, u32>::splat(simd, base_pairs[entering]);
             let (others, other_keys) =
-                (&other_pairs[entering..][..lanes], &self.other_keys.all()[x..][..lanes]);
+                (Vector::slice(simd, &other_pairs[entering..], count), &self.other_keys.all()[x..]);
             let (old, new) = products[x * stride..].split_at_mut(shape.side * stride);
-            let columns = new[..lanes].chunks_exact_mut(step).zip(old[..lanes].chunks_exact(step));
-            let inputs = others.chunks_exact(step).zip(other_keys.chunks_exact(step));
+            let (old, new) = (Vector::slice(simd, old, count), Vector::slice_mut(simd, new, count));
+            let (sums, additions) =
+                (Vector::slice_mut(simd, keys, count), Vector::slice(simd, other_keys, count));
             let mut best = BestTwo([Vector::<S, u32>::splat(simd, u32::MAX); 2]);
-            for (((new, old), (others, other_keys)), keys) in
-                columns.zip(inputs).zip(keys.chunks_exact_mut(step))
-            {
-                let column = Vector::load(simd, new) + base.dot_halves(Vector::load(simd, others));
-                column.store(new);
-                let sum = Vector::load(simd, keys) + column - Vector::load(simd, old);
-                sum.store(keys);
-                best.offer(sum + Vector::load(simd, other_keys));
+            for i in 0..count {
+                let column = new[i] + base.dot_halves(others[i]);
+                let sum = sums[i] + column - old[i];
+                (new[i], sums[i]) = (column, sum);
+                best.offer(sum + additions[i]);
             }
             // The lanes beyond the range count here, as long as they are inside the image.
             let cost_at = |index: i32| {
