@@ -13,7 +13,7 @@ pub(super) const TOTAL_BITS: u32 = 10;
 pub(super) const NO_TOTAL: u16 = (1 << TOTAL_BITS) - 1;
 const RANK_BITS: u32 = u16::BITS - TOTAL_BITS;
 const _: () = assert!(MAX_COST >> RANK_BITS == 0);
-const _: () = assert!(OWN_WEIGHT * MAX_COST as u16 + 4 * (u8::MAX - MAX_COST) as u16 < NO_TOTAL);
+const _: () = assert!(NO_TOTAL > OWN_WEIGHT * MAX_COST as u16 + 4 * (u8::MAX - MAX_COST) as u16);
 
 const WIDEST_LANES: usize = WIDEST / size_of::<u16>();
 /// Stands beside the range in a path's state, so that no step comes from there.

@@ -149,19 +149,15 @@ impl Tile {
                     *squares,
                 )
             };
-            *found = if shape.index_bits == 0 {
-                search(shape.stage.range.count, cost_at)
-            } else {
-                let [winner, rival] = best.winner_and_rival(shape.index_mask());
-                let index = (winner & shape.index_mask()) as i32;
-                let neighbors = [cost_at(index - 1), cost_at(index + 1)];
-                Found {
-                    index,
-                    cost: shape.cost(winner, *squares),
-                    neighbors,
-                    rival: shape.cost(rival, *squares),
-                }
-            };
+            if shape.index_bits == 0 {
+                *found = search(shape.stage.range.count, cost_at);
+                continue;
+            }
+            let [winner, rival] = best.winner_and_rival(shape.index_mask());
+            // Field by field, since a copy of the whole would wait for the stores of its parts.
+            found.index = (winner & shape.index_mask()) as i32;
+            (found.cost, found.rival) = (shape.cost(winner, *squares), shape.cost(rival, *squares));
+            found.neighbors = [cost_at(found.index - 1), cost_at(found.index + 1)];
         }
     }
 
