@@ -27,6 +27,7 @@ pub(crate) struct Builder {
     watchers: Vec<Assignment>,
     scripts: Vec<Script>,
     tap: Option<Tap>,
+    steered: bool,
 }
 
 /// How the pipeline will be fed.
@@ -40,7 +41,7 @@ struct Feeding {
 
 impl Builder {
     pub(super) fn new(config: Config) -> Self {
-        Self { config, watchers: Vec::new(), scripts: Vec::new(), tap: None }
+        Self { config, watchers: Vec::new(), scripts: Vec::new(), tap: None, steered: true }
     }
 
     /// The configuration that it will start with. Hooks add the outputs that they need.
@@ -67,13 +68,19 @@ impl Builder {
         self
     }
 
-    /// Takes changes from `script`, given each pair's index, instead of from the watchers so far.
+    /// Ignores the changes that watchers advise.
+    pub(crate) fn unsteered(mut self) -> Self {
+        self.steered = false;
+        self
+    }
+
+    /// Takes changes from `script`, given each pair's index.
     pub(crate) fn replay(
         mut self,
         mut script: impl FnMut(u64, &Config) -> Result<Option<Cue>> + Send + 'static,
     ) -> Self {
         self.scripts.push(Box::new(move |_, index, config| script(index, config)));
-        self.watchers.iter_mut().for_each(|assignment| assignment.muted = true);
+
         self
     }
 
@@ -85,13 +92,21 @@ impl Builder {
 
     /// See [`Pipeline::start`].
     pub(crate) fn start(self) -> Result<Pipeline> {
-        Ok(self.launch(Status::new(Clock::Real), Feeding::default())?.0)
+        Ok(self.with_watchers_of_settings()?.launch(Status::new(Clock::Real), Feeding::default())?.0)
+    }
+
+    /// Adds the watchers that the settings ask for.
+    fn with_watchers_of_settings(self) -> Result<Self> {
+        let mut builder = crate::lines::live::attach(self)?;
+        builder.watchers.iter_mut().for_each(|assignment| assignment.muted = !builder.steered);
+        Ok(builder)
     }
 
     /// See [`Pipeline::run`].
     pub(crate) fn run(self, mut pairs: Pairs) -> Result<(Pipeline, Replies)> {
-        let steered = self.watchers.iter().any(Assignment::steers);
-        if pairs.partial && (steered || self.config.settings.temporal.enabled) {
+        let builder = self.with_watchers_of_settings()?;
+        let steered = builder.watchers.iter().any(Assignment::steers);
+        if pairs.partial && (steered || builder.config.settings.temporal.enabled) {
             return Err(Error::Settings(
                 "the temporal filter, color learning and drift correction depend on earlier frames, \
                  so a run with them cannot be sharded or resumed; run it whole, or without them"
@@ -99,7 +114,7 @@ impl Builder {
             ));
         }
         let feeding = Feeding { recording: pairs.overload == Overload::Block, cameras: pairs.is_live() };
-        let (mut pipeline, pool) = self.launch(pairs.status().clone(), feeding)?;
+        let (mut pipeline, pool) = builder.launch(pairs.status().clone(), feeding)?;
         pool.map(|pool| pairs.pool.set(pool));
         pipeline.sources = pairs.stopper();
 
@@ -142,7 +157,7 @@ impl Builder {
         abandoned: Signal,
         ready: &Sender<(Control, Option<ImagePool>)>,
     ) {
-        let Self { config, watchers, scripts, tap } = self;
+        let Self { config, watchers, scripts, tap, .. } = self;
         let driver = match guarded("starting the engine", || Driver::new(config, shared.status.clone())) {
             Ok(driver) => driver,
             Err(error) => return shared.failure.note(Err(error)),

@@ -190,8 +190,14 @@ impl Pairs {
     fn start_reader(&mut self, source: Box<dyn Source>) -> Result<Feed> {
         let Crew { status, stop, readers, .. } = &mut self.crew;
         let (name, (reports, received)) = (source.name(), bounded(2));
-        let reader =
-            Reader { source, reports, pool: self.pool.clone(), status: status.clone(), stop: stop.clone() };
+        let reader = Reader {
+            source,
+            reports,
+            pool: self.pool.clone(),
+            status: status.clone(),
+            stop: stop.clone(),
+            outages: 0,
+        };
         readers.push((name.clone(), spawn("read", move || reader.run())?));
         Ok(Feed::new(name, received, status.now_ns()))
     }

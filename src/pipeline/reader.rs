@@ -29,6 +29,7 @@ pub(super) struct Reader {
     pub(super) pool: Arc<OnceLock<ImagePool>>,
     pub(super) status: Status,
     pub(super) stop: Signal,
+    pub(super) outages: u64,
 }
 
 impl Reader {
@@ -56,7 +57,7 @@ impl Reader {
                 Ok(Some(frame)) => {
                     if !std::mem::take(&mut retry).is_zero() {
                         self.status.count(|counts| counts.reopenings += 1);
-                        self.status.notice(format!("{} is back", self.source.name()));
+                        self.status.notice(format!("{} is back{}", self.source.name(), self.again()));
                     }
                     if self.reports.send(Report::Frame(frame, self.status.now_ns())).is_err() {
                         break;
@@ -70,10 +71,16 @@ impl Reader {
         Ok(())
     }
 
+    /// Tells a camera's later outages from its first, so that they don't pass for repeats.
+    fn again(&self) -> String {
+        if self.outages > 1 { format!(" (outage {})", self.outages) } else { String::new() }
+    }
+
     /// Tries until the camera opens or the pipeline stops. One outage gets one notice.
     fn reopen(&mut self, error: &Error, retry: &mut Duration) {
         if retry.is_zero() {
-            self.status.notice(format!("{error}; reopening it"));
+            self.outages += 1;
+            self.status.notice(format!("{error}; reopening it{}", self.again()));
             self.reports.send(Report::Lost).ok();
         }
         loop {

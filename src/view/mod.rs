@@ -120,11 +120,14 @@ impl Watcher for View {
 
 fn describe(config: &Config) -> String {
     let settings = &config.settings;
-    let setup = format!(
+    let mut setup = format!(
         "{}, {:?} {:?}, {} disparities",
         config.size, settings.matcher, settings.preset, settings.disparities
     );
 
+    if config.outputs.contains(Output::Lines) {
+        setup += &format!(", {} color map", settings.lines.colors.state());
+    }
     setup.to_lowercase()
 }
 

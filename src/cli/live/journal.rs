@@ -103,7 +103,7 @@ pub(in crate::cli) fn recorded_settings(session: &Session) -> Result<Settings> {
 }
 
 /// Has the pipeline make a recorded run's changes at their frames, in place of those that its
-/// watchers so far would make. Pairs that were recorded without an engine have none.
+/// watchers would make. Pairs that were recorded without an engine have none.
 pub(super) fn replay(mut builder: Builder, session: &Session) -> Result<Builder> {
     let mut changes: VecDeque<Change> =
         session.changes.iter().filter(|change| change.kind != LOSSES).cloned().collect();
@@ -113,6 +113,11 @@ pub(super) fn replay(mut builder: Builder, session: &Session) -> Result<Builder>
     // A change that cannot be made stops the run now, rather than spoiling it halfway.
     let mut trial = builder.config_mut().clone();
     changes.iter().try_for_each(|change| apply(change, &mut trial))?;
+    // Learning or correcting that the user asks for on top of the recorded run must take effect.
+    let (recorded, asked) = (recorded_settings(session)?, &builder.config_mut().settings);
+    if (recorded.lines.learn_frames, &recorded.drift) == (asked.lines.learn_frames, &asked.drift) {
+        builder = builder.unsteered();
+    }
     let mut has_run = false;
     Ok(builder.replay(move |index, config| {
         let due = changes.iter().take_while(|change| change.frame <= index).count();
