@@ -3,17 +3,20 @@
 use std::sync::Arc;
 
 use super::console::Console;
-use super::{Job, kinds};
+use super::{Job, kinds, writers};
 use crate::cli::input::Stream;
 use crate::io::calibration::native;
 use crate::io::output::kind::Kind;
 use crate::io::output::summary::{Chosen, Counts, Origin, State, Summary};
 use crate::io::source::Remarks;
 use crate::pipeline::{Pipeline, Replies};
-use crate::{Result, Warning};
+use crate::{Error, Result, Warning};
 
 /// The results that the engine has in flight, beside those that the writers hold.
 const RESULTS_IN_FLIGHT: usize = 4;
+
+/// A frame's number, and why it has no results.
+pub(super) type Failure = (u64, Error);
 
 /// One stream, being processed.
 pub(super) struct Running {
@@ -21,12 +24,29 @@ pub(super) struct Running {
     pub pipeline: Pipeline,
     pub kinds: Arc<[Kind]>,
     pub first_number: u64,
+    pub expected: Option<u64>,
+    pub writer_threads: usize,
     pub timed: bool,
     pub live: bool,
 }
 
 impl Running {
-    pub fn start(stream: Stream, job: &Job, writer_threads: usize, console: &Console) -> Result<Self> {
+    /// Starts on the next stream. A benchmark's scenes that cannot be read go to `failures`.
+    pub fn next(job: &mut Job, console: &Console, failures: &mut Vec<Failure>) -> Result<Option<Self>> {
+        while let Some(stream) = job.input.open_next() {
+            match stream.and_then(|stream| Self::start(stream, job, console)) {
+                Err(error @ (Error::File { .. } | Error::Frame(_) | Error::Calibration(_))) if job.input.has_scenes() => {
+                    failures.extend(job.input.latest_frames().map(|frame| (frame, error.clone())));
+                }
+                started => return started.map(Some),
+            }
+        }
+        Ok(None)
+    }
+
+    fn start(stream: Stream, job: &Job, console: &Console) -> Result<Self> {
+        let expected = stream.pairs.expected();
+        let writer_threads = writers::thread_count(stream.size, expected);
         let mut remarks = Remarks::default();
         let mut config = stream.config(job.settings.clone(), &mut remarks)?;
         let kinds = kinds::choose(&job.write, job.report, &mut config, &mut remarks);
@@ -39,7 +59,7 @@ impl Running {
         pipeline.program().notices().iter().for_each(|notice| console.notice(notice.clone()));
         let listener = console.clone();
         pipeline.status().on_notice(move |text| listener.warn(Warning::new("pipeline", text), None));
-        Ok(Self { replies, pipeline, kinds, first_number, timed, live })
+        Ok(Self { replies, pipeline, kinds, first_number, expected, writer_threads, timed, live })
     }
 
     pub fn summary(&self, job: &Job) -> Summary {

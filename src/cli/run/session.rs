@@ -10,9 +10,9 @@ use super::Job;
 use super::console::{Console, FAILED};
 use super::interrupt::Interrupt;
 use super::resume::skip_finished;
-use super::running::Running;
+use super::running::{Failure, Running};
 use super::tally::Tally;
-use super::writers::{self, Done, Task, Writers};
+use super::writers::{Done, Task, Writers};
 use crate::io::output::atomic::write_atomic;
 use crate::io::output::folder::Folder;
 use crate::io::output::ledger::{Ledger, Row};
@@ -20,6 +20,10 @@ use crate::io::output::summary::{Counts, State, Summary};
 use crate::io::report::{self, Sampler};
 use crate::pipeline::Reply;
 use crate::{Error, Result, Results, Warning};
+
+trait Observer: FnMut(u64, &Results) -> Result<()> {}
+
+impl<F: FnMut(u64, &Results) -> Result<()>> Observer for F {}
 
 /// Carries out `job`, and shows `observe` each frame's number and results, in order.
 pub(in crate::cli) fn execute(
@@ -31,10 +35,11 @@ pub(in crate::cli) fn execute(
     console.tell(std::mem::take(&mut job.input.remarks));
     let earlier = skip_finished(&mut job);
     let places = job.input.places();
-    let stream = job.input.open_next().unwrap_or_else(|| Err(job.input.nothing_selected()))?;
-    let expected = stream.pairs.expected().zip(job.input.pairs_to_come()).map(|(here, later)| here + later);
-    let threads = writers::thread_count(stream.size, expected);
-    let first = Running::start(stream, &job, threads, &console)?;
+    let mut failures = Vec::new();
+    let Some(first) = Running::next(&mut job, &console, &mut failures)? else {
+        return Err(failures.into_iter().next().map_or_else(|| job.input.nothing_selected(), |(_, error)| error).into());
+    };
+    let expected = first.expected.zip(job.input.pairs_to_come()).map(|(here, later)| here + later + failures.len() as u64);
 
     // Nothing in the folder is touched before the input and the engine are known to work.
     let interrupt = Interrupt::catch();
@@ -44,7 +49,7 @@ pub(in crate::cli) fn execute(
     let skipped = (earlier.rows.len() - earlier.again.len()) as u64;
     let mut session = Session {
         ledger: Ledger::start(&folder.table(), &earlier.rows)?,
-        writers: Writers::start(folder.clone(), threads)?,
+        writers: Writers::start(folder.clone(), first.writer_threads)?,
         sampler: job.report.then(|| Sampler::new(expected.map(|pairs| pairs + skipped))),
         again: earlier.again,
         summary,
@@ -56,9 +61,7 @@ pub(in crate::cli) fn execute(
     session.console.say(&format!("backend: {}", session.summary.backend_choice));
     session.console.start_bar(expected);
 
-    let outcome = session
-        .drain(first, &mut observe)
-        .and_then(|()| session.later_streams(&mut job, threads, &mut observe));
+    let outcome = session.process(first, failures, &mut job, &mut observe);
     session.finish(&job, outcome, started)
 }
 
@@ -74,30 +77,24 @@ struct Session {
 }
 
 impl Session {
-    fn later_streams(
-        &mut self,
-        job: &mut Job,
-        threads: usize,
-        observe: &mut impl FnMut(u64, &Results) -> Result<()>,
-    ) -> Result<()> {
-        while self.summary.status == State::Running
-            && let Some(stream) = job.input.open_next()
-        {
-            match stream.and_then(|stream| Running::start(stream, job, threads, &self.console)) {
-                Ok(running) => self.drain(running, observe)?,
-                Err(error) => job
-                    .input
-                    .latest_frames()
-                    .try_for_each(|frame| self.fail(Row { frame, ..Row::default() }, &error))?,
+    /// Works through `first` and every stream after it.
+    fn process(&mut self, first: Running, mut failures: Vec<Failure>, job: &mut Job, observe: &mut impl Observer) -> Result<()> {
+        let mut next = Some(first);
+        loop {
+            failures.drain(..).try_for_each(|(frame, error)| self.fail(Row { frame, ..Row::default() }, &error))?;
+            let Some(running) = next else { return Ok(()) };
+            self.drain(running, observe)?;
+            if self.summary.status == State::Interrupted {
+                return Ok(());
             }
+            next = Running::next(job, &self.console, &mut failures)?;
         }
-        Ok(())
     }
 
     fn drain(
         &mut self,
         running: Running,
-        observe: &mut impl FnMut(u64, &Results) -> Result<()>,
+        observe: &mut impl Observer,
     ) -> Result<()> {
         self.interrupt.stops(running.pipeline.stopper());
         let mut receive_all = || {
@@ -131,7 +128,7 @@ impl Session {
         &mut self,
         reply: Reply,
         running: &Running,
-        observe: &mut impl FnMut(u64, &Results) -> Result<()>,
+        observe: &mut impl Observer,
     ) -> Result<()> {
         let frame = running.first_number + reply.index;
         let mut row = Row {

@@ -96,7 +96,7 @@ impl Folder {
 
     /// Writes one frame's files of one kind.
     pub fn write(&self, kind: Kind, frame: u64, results: &Results) -> Result<()> {
-        for (extension, bytes) in kind.encode(results)? {
+        for (extension, bytes) in kind.encode(results, &stem(frame))? {
             let path = self.file(kind, frame, extension);
             if self.existing != Existing::Resume || !holds_bytes(&path) {
                 write_atomic(&path, &bytes)?;
@@ -109,7 +109,7 @@ impl Folder {
     }
 
     fn file(&self, kind: Kind, frame: u64, extension: &str) -> PathBuf {
-        self.root.join(format!("{kind}/{frame:0FRAME_DIGITS$}.{extension}"))
+        self.root.join(format!("{kind}/{}.{extension}", stem(frame)))
     }
 
     fn once(&self, name: &str) -> PathBuf {
@@ -199,6 +199,10 @@ pub(crate) fn finished(
     let mut rows = ledger::earlier_rows(&folder.table());
     rows.retain(|row| row.error.is_empty() && kinds.iter().all(|kind| is_whole(kind, row.frame)));
     rows
+}
+
+fn stem(frame: u64) -> String {
+    format!("{frame:0FRAME_DIGITS$}")
 }
 
 /// A power cut can leave an empty file under a final name.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{cloud, floats, png, preview};
+use super::{cloud, floats, map, png, preview};
 use crate::plan::{Element, Port};
 use crate::stages::{depth, disparity, rectify};
 use crate::{Error, Output, Outputs, Result, Results, Size};
@@ -28,6 +28,8 @@ pub(crate) enum Kind {
     Left,
     /// The rectified right image, as PNG
     Right,
+    /// The ground map, for ROS's map server and as JSON
+    Map,
     /// A color picture of the results, as PNG
     Preview,
     /// Disparity times 256, as KITTI's 16-bit PNG
@@ -59,6 +61,7 @@ impl Kind {
             Self::Cloud | Self::Pcd => &[Output::Cloud, Output::Left],
             Self::Left => &[Output::Left],
             Self::Right => &[Output::Right],
+            Self::Map => &[Output::Map],
             Self::Preview | Self::Mcap => &[Output::Left, Output::Disparity],
         }
     }
@@ -81,12 +84,13 @@ impl Kind {
             Self::Cloud => &["ply"],
             Self::Pcd => &["pcd"],
             Self::Npy | Self::DepthNpy => &["npy"],
+            Self::Map => map::EXTENSIONS,
             Self::Mcap => &[],
         }
     }
 
-    /// One frame's files.
-    pub fn encode(self, results: &Results) -> Result<Vec<Encoded>> {
+    /// One frame's files. `stem` is their name without the extension.
+    pub fn encode(self, results: &Results, stem: &str) -> Result<Vec<Encoded>> {
         let bytes = match self {
             Self::Disparity => encoded(results, disparity::DISPARITY, floats::pfm)?,
             Self::Kitti => encoded(results, disparity::DISPARITY, png::kitti_disparity)?,
@@ -104,6 +108,7 @@ impl Kind {
                 encoded(results, port, |size, pixels| png::picture(size, pixels, has_color))?
             }
             Self::Preview => png::of_rgb_image(&preview::picture(results)?),
+            Self::Map => return map::encode(results, stem),
             Self::Mcap => return Ok(Vec::new()),
         };
         Ok(vec![(self.extensions()[0], bytes)])

@@ -2,9 +2,10 @@
 
 use std::sync::LazyLock;
 
-use ::image::RgbImage;
+use ::image::{RgbImage, imageops};
 
 use super::kind::values;
+use super::map;
 use crate::stages::{disparity, rectify};
 use crate::{Result, Results, Size};
 
@@ -34,7 +35,14 @@ pub(crate) fn picture(results: &Results) -> Result<RgbImage> {
     } else {
         beside(&left, &disparity)
     };
-    Ok(views)
+    Ok(match map::picture(results) {
+        Some(map) => {
+            let width = (map.width() * views.height() / map.height()).clamp(1, views.width());
+            let height = (map.height() * width / map.width()).clamp(1, views.height());
+            beside(&views, &imageops::resize(&map, width, height, imageops::FilterType::Triangle))
+        }
+        None => views,
+    })
 }
 
 pub(crate) fn left_picture(results: &Results) -> Result<RgbImage> {

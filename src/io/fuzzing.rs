@@ -1,0 +1,36 @@
+//! What the targets in `fuzz/` call. Each function takes any bytes, and must neither panic nor hang.
+
+use std::path::PathBuf;
+
+use super::calibration::{self, Hints};
+use super::source::{ffmpeg_log, names, picture, times};
+use crate::source::CameraMode;
+use crate::{Settings, Size, text};
+
+/// Parts one input into several files.
+const SEPARATOR: u8 = 0x1C;
+
+/// Every calibration format, in one to three files.
+pub fn calibration(bytes: &[u8]) {
+    let files: Vec<(&str, &[u8])> = ["left", "right", "more"].into_iter().zip(bytes.split(|&byte| byte == SEPARATOR)).collect();
+    let hints = Hints { frame_size: bytes.len().is_multiple_of(2).then_some(Size::new(1280, 720)), ..Hints::default() };
+    if let Ok(calibration) = calibration::parse(&files, &hints) {
+        let written = calibration::native::write(&calibration.rig);
+        calibration::parse(&[("written", written.as_bytes())], &Hints::default()).expect("a rig that we wrote can be read");
+    }
+}
+
+/// The small parsers: images' checks, lists of times, file names, ffmpeg's log and settings.
+pub fn files(bytes: &[u8]) {
+    let text = text::decode(bytes);
+    let _ = picture::reaches_end_of_image(bytes);
+    let _ = (times::euroc_rows(&text), times::kitti_times(&text), Settings::from_toml(&text));
+    for line in text.lines() {
+        let _ = (times::time_in_name(line), ffmpeg_log::parse(line), line.parse::<CameraMode>());
+    }
+    let files: Vec<PathBuf> = text.lines().map(PathBuf::from).collect();
+    let (left, right) = files.split_at(files.len() / 2);
+    if let Some(moments) = names::match_up(left, right) {
+        assert_eq!(moments.iter().flatten().flatten().count(), files.len(), "each file is in one moment");
+    }
+}
