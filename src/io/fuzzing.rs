@@ -12,16 +12,28 @@ const SEPARATOR: u8 = 0x1C;
 
 /// Every calibration format, in one to three files.
 pub fn calibration(bytes: &[u8]) {
-    let files: Vec<(&str, &[u8])> = ["left", "right", "more"].into_iter().zip(bytes.split(|&byte| byte == SEPARATOR)).collect();
-    let hints = Hints { frame_size: bytes.len().is_multiple_of(2).then_some(Size::new(1280, 720)), ..Hints::default() };
+    let files: Vec<(&str, &[u8])> =
+        ["left", "right", "more"].into_iter().zip(bytes.split(|&byte| byte == SEPARATOR)).collect();
+    let hints = Hints {
+        frame_size: bytes.len().is_multiple_of(2).then_some(Size::new(1280, 720)),
+        ..Hints::default()
+    };
     if let Ok(calibration) = calibration::parse(&files, &hints) {
         let written = calibration::native::write(&calibration.rig);
-        calibration::parse(&[("written", written.as_bytes())], &Hints::default()).expect("a rig that we wrote can be read");
+        calibration::parse(&[("written", written.as_bytes())], &Hints::default())
+            .expect("a rig that we wrote can be read");
     }
 }
 
-/// The small parsers: images' checks, lists of times, file names, ffmpeg's log and settings.
+/// ROS 1 and ROS 2 bags, and their messages.
+pub fn bag(bytes: &[u8]) {
+    super::ros::fuzz(bytes);
+}
+
+/// The small parsers: PFM, color maps, JPEG's end, lists of times, file names, ffmpeg's log and settings.
 pub fn files(bytes: &[u8]) {
+    crate::eval::fuzz(bytes);
+    crate::lines::ColorMap::fuzz(bytes);
     let text = text::decode(bytes);
     let _ = picture::reaches_end_of_image(bytes);
     let _ = (times::euroc_rows(&text), times::kitti_times(&text), Settings::from_toml(&text));

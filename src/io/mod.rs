@@ -1,6 +1,8 @@
 //! Files and devices: calibrations, recordings, cameras and results.
 
 pub mod calibration;
+#[cfg(all(fuzzing, feature = "cli"))]
+pub mod fuzzing;
 pub(crate) mod live;
 #[cfg(feature = "cli")]
 pub(crate) mod output;

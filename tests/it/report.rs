@@ -50,8 +50,18 @@ fn visit(desk: &Desk, page: &str) -> Option<String> {
     use std::io::{BufRead, BufReader};
     let mut browser = BROWSERS.iter().find_map(|name| {
         Command::new(name)
-            .args(["--headless", "--no-sandbox", "--disable-gpu", "--no-first-run", "--disable-background-networking"])
-            .args(["--host-resolver-rules=MAP * ~NOTFOUND", "--enable-logging=stderr", "--window-size=1200,900"])
+            .args([
+                "--headless",
+                "--no-sandbox",
+                "--disable-gpu",
+                "--no-first-run",
+                "--disable-background-networking",
+            ])
+            .args([
+                "--host-resolver-rules=MAP * ~NOTFOUND",
+                "--enable-logging=stderr",
+                "--window-size=1200,900",
+            ])
             .arg(format!("--user-data-dir={}", desk.path("profile").display()))
             .arg(desk.path(page))
             .stderr(std::process::Stdio::piped())
@@ -60,9 +70,15 @@ fn visit(desk: &Desk, page: &str) -> Option<String> {
     })?;
     let log = BufReader::new(browser.stderr.take().unwrap());
     let (sender, console) = crossbeam_channel::unbounded();
-    std::thread::spawn(move || log.lines().map_while(Result::ok).filter(|line| line.contains("CONSOLE")).try_for_each(|line| sender.send(line)));
+    std::thread::spawn(move || {
+        log.lines()
+            .map_while(Result::ok)
+            .filter(|line| line.contains("CONSOLE") && !line.contains("willReadFrequently"))
+            .try_for_each(|line| sender.send(line))
+    });
     let line = console.recv_timeout(std::time::Duration::from_secs(120));
-    rustix::process::kill_process(rustix::process::Pid::from_child(&browser), rustix::process::Signal::TERM).unwrap();
+    rustix::process::kill_process(rustix::process::Pid::from_child(&browser), rustix::process::Signal::TERM)
+        .unwrap();
     browser.wait().unwrap();
     Some(line.expect("the page logged nothing"))
 }
@@ -83,9 +99,12 @@ fn the_report_shows_depth_under_the_pointer_frame_by_frame() {
     desk.write("visited.html", page + VISITOR);
 
     let Some(logged) = visit(&desk, "visited.html") else { return skipped("Chromium is not installed") };
-    let found: Value = serde_json::from_str(logged.split(MARK).nth(1).unwrap_or_else(|| panic!("{logged}"))).unwrap();
+    let found: Value =
+        serde_json::from_str(logged.split(MARK).nth(1).unwrap_or_else(|| panic!("{logged}"))).unwrap();
     let text = |key: &str| found[key].as_str().unwrap();
-    let depth_m = |key: &str| text(key).split("depth ").nth(1).unwrap().split(' ').next().unwrap().parse::<f64>().unwrap();
+    let depth_m = |key: &str| {
+        text(key).split("depth ").nth(1).unwrap().split(' ').next().unwrap().parse::<f64>().unwrap()
+    };
     assert!((depth_m("first") - 2.0).abs() < 0.04 && (depth_m("second") - 1.0).abs() < 0.02, "{found}");
     assert_says(text("edge"), &["no depth"]);
     assert_says(text("name"), &["Frame 1", FOLDER]);

@@ -1,108 +1,21 @@
-//! The inputs of every command that reads stereo frames, and the flags that choose among the frames.
+//! The inputs of every command that reads stereo frames.
 
 mod beside;
+mod options;
 
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub(super) use options::InputOptions;
+
 use super::rig_options::RigOptions;
 use crate::camera::Rig;
-use crate::io::live;
-use crate::io::source::{Opened, Part, Recording, Remarks};
-use crate::pipeline::{Layout, PairOptions, Pairs, Selection};
-use crate::source::{CameraMode, Source};
+use crate::io::ros::{Bag, Session};
+use crate::io::source::{Opened, Part, Remarks};
+use crate::pipeline::{Layout, PairOptions, Pairs};
+use crate::source::Source;
 use crate::{Config, Error, PixelFormat, Result, Settings, Size};
-
-const NANOSECONDS_PER_MILLISECOND: f64 = 1e6;
-
-#[derive(Clone, clap::Args)]
-#[command(next_help_heading = "Input")]
-pub(super) struct InputOptions {
-    /// Two images, folders, videos or cameras (left first), or one recording: EuRoC, TUM-VI, KITTI,
-    /// Middlebury or a ROS bag
-    #[arg(required = true, value_name = "INPUT", help_heading = None::<&str>)]
-    pub inputs: Vec<PathBuf>,
-    /// Each frame holds both views, the left one in its left half
-    #[arg(long)]
-    side_by_side: bool,
-    /// Each frame holds both views, the left one in its upper half
-    #[arg(long, conflicts_with = "side_by_side")]
-    stacked: bool,
-    /// Begin at this pair, counted from 0
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    start: u64,
-    /// Take every Nth pair
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
-    every: u64,
-    /// Stop after this many pairs
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
-    count: Option<u64>,
-    /// Take share I of N of those pairs, from 0/N up
-    #[arg(long, value_name = "I/N", value_parser = parse_shard)]
-    shard: Option<(u64, u64)>,
-    /// How far apart the times of a pair's frames may be, up to half a frame period [default: 10]
-    #[arg(long, value_name = "MS", value_parser = parse_tolerance)]
-    tolerance: Option<u64>,
-    /// What to ask of cameras, such as 1280x720@30:MJPG; each part is optional
-    #[arg(long, value_name = "WxH@FPS:FORMAT")]
-    camera_mode: Option<CameraMode>,
-    /// Play a recording at its own pace, and drop pairs as with cameras
-    #[arg(long)]
-    realtime: bool,
-}
-
-fn parse_shard(text: &str) -> Result<(u64, u64), String> {
-    let shard =
-        text.split_once('/').and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
-    shard
-        .filter(|(index, count)| index < count)
-        .ok_or_else(|| "shards count from 0: four of them are 0/4 to 3/4".into())
-}
-
-fn parse_tolerance(text: &str) -> Result<u64, String> {
-    let milliseconds = text.parse::<f64>().ok().filter(|value| (0.0..=60_000.0).contains(value));
-    milliseconds
-        .map(|value| (value * NANOSECONDS_PER_MILLISECOND) as u64)
-        .ok_or_else(|| "give 0 to 60000 milliseconds".into())
-}
-
-impl InputOptions {
-    /// Recognizes the inputs. `rig` has the calibration flags, for commands that take them.
-    pub fn find(&self, rig: Option<&RigOptions>) -> Result<Input> {
-        let joined = self.side_by_side || self.stacked;
-        let mut input = self.recognize(joined)?;
-        let Self { start, every, count, shard, .. } = *self;
-        input.pairing.selection = Selection { start, every, count, shard, ..Selection::default() };
-        input.pairing.tolerance_ns = self.tolerance.unwrap_or(input.pairing.tolerance_ns);
-        input.pairing.realtime = self.realtime;
-        input.pairing.layout = if self.stacked { Layout::Stacked } else { Layout::SideBySide };
-        if joined {
-            input.views.push(if self.stacked { "stacked" } else { "side by side" }.into());
-        }
-        (input.paths, input.rig_options, input.joined) = (self.inputs.clone(), rig.cloned(), joined);
-        Ok(input)
-    }
-
-    fn recognize(&self, joined: bool) -> Result<Input> {
-        if self.inputs.iter().any(|input| live::is_live(input)) {
-            if joined != (self.inputs.len() == 1) {
-                return Err(Error::Settings(
-                    "give two cameras, left then right, or one with --side-by-side or --stacked".into(),
-                ));
-            }
-            let cameras = live::open(&self.inputs, self.camera_mode.unwrap_or_default())?;
-            return Ok(Input::new("cameras", vec![Origin::Given(cameras, None)]));
-        }
-        if self.camera_mode.is_some() {
-            return Err(Error::Settings(
-                "--camera-mode is for cameras, and the input is a recording; leave it out".into(),
-            ));
-        }
-        let Recording { kind, parts, remarks } = Recording::find(&self.inputs, joined)?;
-        Ok(Input { remarks, ..Input::new(kind, parts.into_iter().map(Origin::Files).collect()) })
-    }
-}
 
 /// Recognized inputs.
 pub(super) struct Input {
@@ -113,6 +26,8 @@ pub(super) struct Input {
     pub views: Vec<String>,
     pub remarks: Remarks,
     pub pairing: PairOptions,
+    /// What `vergence record` saved beside the frames.
+    pub session: Option<Session>,
     rig_options: Option<RigOptions>,
     joined: bool,
     /// Several only in a benchmark, whose scenes differ in size and calibration.
@@ -124,6 +39,7 @@ pub(super) struct Input {
 
 enum Origin {
     Files(Part),
+    Bag(Box<Bag>),
     /// Cameras, or frames that the program makes itself and knows the rig of.
     Given(Vec<Box<dyn Source>>, Option<Box<Rig>>),
 }
@@ -150,11 +66,23 @@ impl Input {
             views: Vec::new(),
             remarks: Remarks::default(),
             pairing: PairOptions::default(),
+            session: None,
             rig_options: None,
             joined: false,
             has_scenes: origins.len() > 1,
             origins: origins.into_iter(),
             latest: 0..0,
+        }
+    }
+
+    fn of_bag(bag: Bag) -> Self {
+        let (topics, session) = (bag.notice(), bag.session.clone());
+        let remarks = Remarks { notices: vec![topics.clone()], ..Remarks::default() };
+        Self {
+            views: vec![topics],
+            remarks,
+            session,
+            ..Self::new("a ROS bag", vec![Origin::Bag(Box::new(bag))])
         }
     }
 
@@ -220,6 +148,7 @@ impl Input {
                 let Opened { sources, size, format, timed } = part.open()?;
                 (sources, Some((self.one_view(size), format)), timed)
             }
+            Origin::Bag(bag) => (bag.sources(), Some((self.one_view(bag.size), bag.format)), true),
             Origin::Given(sources, _) => (std::mem::take(sources), None, true),
         };
         let mut pairs = Pairs::open(sources, pairing)?;
@@ -267,6 +196,14 @@ impl Origin {
     fn pairs(&self) -> Option<u64> {
         self.part()?.pairs()
     }
+
+    fn is_rectified(&self) -> bool {
+        match self {
+            Self::Files(part) => part.rectified,
+            Self::Bag(bag) => bag.is_rectified(),
+            Self::Given(..) => false,
+        }
+    }
 }
 
 impl Stream {
@@ -274,7 +211,7 @@ impl Stream {
     /// else the recording's own. What users should be told goes to `remarks`.
     pub fn config(&self, settings: Settings, remarks: &mut Remarks) -> Result<Config> {
         let mut config = Config { settings, ..Config::new(self.size, self.format) };
-        config.settings.rectify.rectified |= self.origin.part().is_some_and(|part| part.rectified);
+        config.settings.rectify.rectified |= self.origin.is_rectified();
         let mut hints = self.rig_options.as_ref().map(|options| options.hints(None)).unwrap_or_default();
         (hints.frame_size, hints.color) = (Some(self.size), self.format.has_color());
         let mut calibration = None;
@@ -293,6 +230,7 @@ impl Stream {
         match &self.origin {
             _ if calibration.is_some() => {}
             Origin::Files(part) => calibration = beside::calibration(&part.calibration, &hints, remarks)?,
+            Origin::Bag(bag) => calibration = bag.calibration(&hints)?,
             Origin::Given(_, rig) => config.rig = rig.as_deref().cloned(),
         }
         if let Some(calibration) = calibration {

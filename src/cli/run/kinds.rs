@@ -3,7 +3,7 @@
 use crate::io::output::kind::Kind;
 use crate::io::report;
 use crate::io::source::Remarks;
-use crate::{Config, Error, Result};
+use crate::{Config, Error, Output, Result};
 
 const DEFAULT: [Kind; 3] = [Kind::Disparity, Kind::Depth, Kind::Preview];
 /// The disparities that KITTI's PNG can hold.
@@ -52,6 +52,8 @@ pub(super) fn choose(
         remarks.warn("kitti_range", "KITTI's PNG holds disparities from 0 to 256 only, so others are written as missing; use disparity or npy".into());
     }
     let for_report = report::OUTPUTS.iter().filter(|_| with_report);
-    config.outputs = kinds.iter().flat_map(|kind| kind.outputs()).chain(for_report).copied().collect();
+    let for_bag = [Output::Depth, Output::Cloud].iter().filter(|_| has_meters && kinds.contains(&Kind::Mcap));
+    config.outputs =
+        kinds.iter().flat_map(|kind| kind.outputs()).chain(for_report).chain(for_bag).copied().collect();
     Ok(kinds)
 }

@@ -1,5 +1,6 @@
 //! `vergence run`.
 
+mod bag;
 mod console;
 pub(super) mod interrupt;
 mod kinds;
@@ -14,6 +15,7 @@ use std::path::PathBuf;
 pub(super) use session::execute;
 
 use super::input::{Input, InputOptions};
+use super::live::{LiveOptions, recorded_settings};
 use super::options::EngineOptions;
 use super::rig_options::RigOptions;
 use crate::Settings;
@@ -53,6 +55,8 @@ pub(super) struct Args {
     rig: RigOptions,
     #[command(flatten)]
     engine: EngineOptions,
+    #[command(flatten)]
+    live: LiveOptions,
 }
 
 /// A run, as the command line or another command describes it.
@@ -65,6 +69,7 @@ pub(super) struct Job {
     pub existing: Existing,
     pub report: bool,
     pub quiet: bool,
+    pub live: LiveOptions,
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<()> {
@@ -73,9 +78,12 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
         (_, true) => Existing::Resume,
         _ => Existing::Refuse,
     };
+    let input = args.input.find(Some(&args.rig))?;
+    let recorded = input.session.as_ref().map(recorded_settings).transpose()?;
     let job = Job {
-        settings: args.engine.settings()?,
-        input: args.input.find(Some(&args.rig))?,
+        settings: args.engine.settings_over(recorded.unwrap_or_default())?,
+        input,
+        live: args.live,
         out: args.out,
         write: args.write,
         existing,

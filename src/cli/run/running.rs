@@ -6,6 +6,8 @@ use super::console::Console;
 use super::{Job, kinds, writers};
 use crate::cli::input::Stream;
 use crate::io::calibration::native;
+use crate::io::live::conceal;
+use crate::io::output::folder::Existing;
 use crate::io::output::kind::Kind;
 use crate::io::output::summary::{Chosen, Counts, Origin, State, Summary};
 use crate::io::source::Remarks;
@@ -35,7 +37,9 @@ impl Running {
     pub fn next(job: &mut Job, console: &Console, failures: &mut Vec<Failure>) -> Result<Option<Self>> {
         while let Some(stream) = job.input.open_next() {
             match stream.and_then(|stream| Self::start(stream, job, console)) {
-                Err(error @ (Error::File { .. } | Error::Frame(_) | Error::Calibration(_))) if job.input.has_scenes() => {
+                Err(error @ (Error::File { .. } | Error::Frame(_) | Error::Calibration(_)))
+                    if job.input.has_scenes() =>
+                {
                     failures.extend(job.input.latest_frames().map(|frame| (frame, error.clone())));
                 }
                 started => return started.map(Some),
@@ -55,7 +59,13 @@ impl Running {
         config.result_buffers = writer_threads + RESULTS_IN_FLIGHT;
         let Stream { pairs, first_number, timed, .. } = stream;
         let live = pairs.is_live();
-        let (pipeline, replies) = Pipeline::run(config, pairs)?;
+        if live && job.existing == Existing::Resume {
+            return Err(Error::Settings("a run on cameras cannot be resumed; choose another --out".into()));
+        }
+        let (session, overwrite) = (job.input.session.as_ref(), job.existing == Existing::Overwrite);
+        let builder =
+            job.live.attach(Pipeline::builder(config), pairs.status(), &job.input, session, overwrite)?;
+        let (pipeline, replies) = builder.run(pairs)?;
         pipeline.program().notices().iter().for_each(|notice| console.notice(notice.clone()));
         let listener = console.clone();
         pipeline.status().on_notice(move |text| listener.warn(Warning::new("pipeline", text), None));
@@ -79,10 +89,10 @@ impl Running {
             notices: Vec::new(),
             backend: self.pipeline.backend(),
             backend_choice: self.pipeline.backend_choice(),
-            command: std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect(),
+            command: std::env::args_os().map(|word| conceal(&word.to_string_lossy())).collect(),
             input: Origin {
                 kind: input.kind.into(),
-                paths: input.paths.iter().map(absolute).collect(),
+                paths: input.paths.iter().map(absolute).map(|path| conceal(&path)).collect(),
                 views: input.views.clone(),
                 size: config.size,
                 format: config.format,
@@ -96,6 +106,7 @@ impl Running {
             write: self.kinds.to_vec(),
             geometry: program.geometry().copied(),
             rig: config.rig.as_ref().filter(|_| !input.has_scenes()).map(native::write),
+            color_map: None,
             settings: config.settings.clone(),
         }
     }

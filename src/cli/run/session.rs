@@ -7,19 +7,22 @@ use std::time::Instant;
 use anyhow::bail;
 
 use super::Job;
+use super::bag::BagFile;
 use super::console::{Console, FAILED};
 use super::interrupt::Interrupt;
 use super::resume::skip_finished;
 use super::running::{Failure, Running};
 use super::tally::Tally;
 use super::writers::{Done, Task, Writers};
+use crate::io::live::conceal;
 use crate::io::output::atomic::write_atomic;
 use crate::io::output::folder::Folder;
+use crate::io::output::kind::Kind;
 use crate::io::output::ledger::{Ledger, Row};
 use crate::io::output::summary::{Counts, State, Summary};
 use crate::io::report::{self, Sampler};
 use crate::pipeline::Reply;
-use crate::{Error, Result, Results, Warning};
+use crate::{Error, Output, Result, Results, Warning};
 
 trait Observer: FnMut(u64, &Results) -> Result<()> {}
 
@@ -37,9 +40,16 @@ pub(in crate::cli) fn execute(
     let places = job.input.places();
     let mut failures = Vec::new();
     let Some(first) = Running::next(&mut job, &console, &mut failures)? else {
-        return Err(failures.into_iter().next().map_or_else(|| job.input.nothing_selected(), |(_, error)| error).into());
+        return Err(failures
+            .into_iter()
+            .next()
+            .map_or_else(|| job.input.nothing_selected(), |(_, error)| error)
+            .into());
     };
-    let expected = first.expected.zip(job.input.pairs_to_come()).map(|(here, later)| here + later + failures.len() as u64);
+    let expected = first
+        .expected
+        .zip(job.input.pairs_to_come())
+        .map(|(here, later)| here + later + failures.len() as u64);
 
     // Nothing in the folder is touched before the input and the engine are known to work.
     let interrupt = Interrupt::catch();
@@ -51,6 +61,7 @@ pub(in crate::cli) fn execute(
         ledger: Ledger::start(&folder.table(), &earlier.rows)?,
         writers: Writers::start(folder.clone(), first.writer_threads)?,
         sampler: job.report.then(|| Sampler::new(expected.map(|pairs| pairs + skipped))),
+        bag: summary.write.contains(&Kind::Mcap).then(|| BagFile::create(folder.bag())).transpose()?,
         again: earlier.again,
         summary,
         folder,
@@ -71,6 +82,7 @@ struct Session {
     ledger: Ledger,
     writers: Writers,
     sampler: Option<Sampler>,
+    bag: Option<BagFile>,
     again: BTreeSet<u64>,
     console: Console,
     interrupt: Interrupt,
@@ -78,10 +90,18 @@ struct Session {
 
 impl Session {
     /// Works through `first` and every stream after it.
-    fn process(&mut self, first: Running, mut failures: Vec<Failure>, job: &mut Job, observe: &mut impl Observer) -> Result<()> {
+    fn process(
+        &mut self,
+        first: Running,
+        mut failures: Vec<Failure>,
+        job: &mut Job,
+        observe: &mut impl Observer,
+    ) -> Result<()> {
         let mut next = Some(first);
         loop {
-            failures.drain(..).try_for_each(|(frame, error)| self.fail(Row { frame, ..Row::default() }, &error))?;
+            failures
+                .drain(..)
+                .try_for_each(|(frame, error)| self.fail(Row { frame, ..Row::default() }, &error))?;
             let Some(running) = next else { return Ok(()) };
             self.drain(running, observe)?;
             if self.summary.status == State::Interrupted {
@@ -91,11 +111,7 @@ impl Session {
         }
     }
 
-    fn drain(
-        &mut self,
-        running: Running,
-        observe: &mut impl Observer,
-    ) -> Result<()> {
+    fn drain(&mut self, running: Running, observe: &mut impl Observer) -> Result<()> {
         self.interrupt.stops(running.pipeline.stopper());
         let mut receive_all = || {
             while let Some(reply) = running.replies.recv()? {
@@ -121,15 +137,11 @@ impl Session {
         }
         (self.summary.backend, self.summary.backend_choice) =
             (running.pipeline.backend(), running.pipeline.backend_choice());
-        outcome
+        drop(running.replies);
+        outcome.and(running.pipeline.finish().map(drop))
     }
 
-    fn take(
-        &mut self,
-        reply: Reply,
-        running: &Running,
-        observe: &mut impl Observer,
-    ) -> Result<()> {
+    fn take(&mut self, reply: Reply, running: &Running, observe: &mut impl Observer) -> Result<()> {
         let frame = running.first_number + reply.index;
         let mut row = Row {
             frame,
@@ -140,9 +152,18 @@ impl Session {
         };
         let results = match reply.results {
             Ok(results) => results,
+            // Cameras garble a frame now and then. It has no number of its own, and so no row.
+            Err(error) if running.live => {
+                self.summary.counts.failed += 1;
+                self.console.warn(Warning::new(FAILED, error.to_string()), None);
+                return Ok(());
+            }
             Err(error) => return self.fail(row, &error),
         };
         observe(frame, &results)?;
+        let config = results.program().config();
+        self.summary.color_map =
+            config.outputs.contains(Output::Lines).then(|| config.settings.lines.colors.state());
         let warnings = results.warnings();
         row.warnings = warnings.iter().map(|warning| warning.code).collect::<Vec<_>>().join(" ");
         row.engine_ms = Some(reply.engine_time.as_micros() as f64 / 1e3);
@@ -173,10 +194,11 @@ impl Session {
         Ok(())
     }
 
-    fn enter(&mut self, Done { row, sample }: Done) -> Result<()> {
+    fn enter(&mut self, Done { row, sample, packets }: Done) -> Result<()> {
         if let Some((sampler, sample)) = self.sampler.as_mut().zip(sample) {
             sampler.add(sample);
         }
+        self.bag.iter_mut().try_for_each(|bag| bag.append(&packets))?;
         self.console.advance();
         if self.again.contains(&row.frame) { Ok(()) } else { self.ledger.add(&row) }
     }
@@ -187,7 +209,8 @@ impl Session {
             outcome = outcome.and(done.and_then(|done| self.enter(done)));
         }
         self.console.end_bar();
-        let Self { mut summary, folder, ledger, sampler, console, .. } = self;
+        let Self { mut summary, folder, ledger, sampler, bag, console, .. } = self;
+        outcome = outcome.and(bag.map_or(Ok(()), BagFile::finish));
         let mut tally = Tally::default();
         outcome = outcome.and(ledger.finish(|row| tally.add(row)));
         (summary.notices, summary.warnings) = console.kept();
@@ -198,7 +221,7 @@ impl Session {
             Ok(()) => {}
         }
         let report = sampler.map(|sampler| {
-            let names: Vec<_> = job.input.paths.iter().map(|path| path.display().to_string()).collect();
+            let names: Vec<_> = job.input.paths.iter().map(|path| conceal(&path.to_string_lossy())).collect();
             let title = if names.is_empty() { job.input.kind.into() } else { names.join("  ") };
             write_atomic(
                 &folder.report(),
@@ -209,7 +232,7 @@ impl Session {
             bail!("{error}\nThe results written before that are whole, and --resume goes on from them.");
         }
 
-        let Counts { frames, failed, seconds, frames_per_second, .. } = summary.counts;
+        let Counts { frames, seconds, frames_per_second, .. } = summary.counts;
         let plural = if frames == 1 { "" } else { "s" };
         console.say(&format!(
             "{frames} frame{plural} in {} ({seconds:.2} s, {frames_per_second:.1} pairs/s)",
@@ -221,6 +244,7 @@ impl Session {
         if summary.status == State::Interrupted {
             bail!("interrupted; to finish the run, repeat the command with --resume");
         }
+        let failed = tally.failed;
         if failed > 0 {
             bail!(
                 "{failed} of {} frames failed; {} has the reason for each",

@@ -11,7 +11,7 @@ use crate::io::report::Curves;
 #[derive(Default)]
 pub(super) struct Tally {
     frames: u64,
-    failed: u64,
+    pub failed: u64,
     density_percent: Option<f64>,
     engine_ms: Option<f64>,
     frames_with_warning: BTreeMap<String, u64>,
@@ -38,7 +38,7 @@ impl Tally {
         let seconds = started.elapsed().as_secs_f64();
         summary.counts = Counts {
             frames: self.frames,
-            failed: self.failed,
+            failed: summary.counts.failed + self.failed,
             density_percent: mean(self.density_percent),
             engine_ms: mean(self.engine_ms),
             seconds: rounded(seconds),

@@ -9,6 +9,7 @@ use crate::io::output::folder::Folder;
 use crate::io::output::kind::Kind;
 use crate::io::output::ledger::Row;
 use crate::io::report::Sample;
+use crate::io::ros::{Packet, encode_results};
 use crate::pipeline::{Lease, guarded};
 use crate::stages::disparity::DISPARITY;
 use crate::{Error, Result, Results, Size};
@@ -33,6 +34,8 @@ pub(super) struct Task {
 pub(super) struct Done {
     pub row: Row,
     pub sample: Option<Sample>,
+    /// Its messages for the MCAP file.
+    pub packets: Vec<Packet>,
 }
 
 pub(super) struct Writers {
@@ -79,13 +82,18 @@ impl Writers {
 impl Task {
     fn carry_out(self, folder: &Folder) -> Result<Done> {
         let Self { mut row, results, kinds, sample_pixels } = self;
-        let Some(results) = results else { return Ok(Done { row, sample: None }) };
+        let Some(results) = results else { return Ok(Done { row, sample: None, packets: Vec::new() }) };
         kinds.iter().try_for_each(|&kind| folder.write(kind, row.frame, &results))?;
         row.density_percent = density_percent(&results);
         let sample = sample_pixels
             .map(|pixels| Sample::new(&results, row.frame, row.name.clone(), pixels))
             .transpose()?;
-        Ok(Done { row, sample })
+        let packets = if kinds.contains(&Kind::Mcap) {
+            encode_results(&results, results.time_ns())
+        } else {
+            Vec::new()
+        };
+        Ok(Done { row, sample, packets })
     }
 }
 

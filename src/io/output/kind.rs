@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{cloud, floats, map, png, preview};
+use super::{cloud, floats, lines, map, png, preview};
 use crate::plan::{Element, Port};
 use crate::stages::{depth, disparity, rectify};
 use crate::{Error, Output, Outputs, Result, Results, Size};
@@ -28,6 +28,8 @@ pub(crate) enum Kind {
     Left,
     /// The rectified right image, as PNG
     Right,
+    /// Painted lines, as a PNG mask and JSON polylines
+    Lines,
     /// The ground map, for ROS's map server and as JSON
     Map,
     /// A color picture of the results, as PNG
@@ -61,6 +63,7 @@ impl Kind {
             Self::Cloud | Self::Pcd => &[Output::Cloud, Output::Left],
             Self::Left => &[Output::Left],
             Self::Right => &[Output::Right],
+            Self::Lines => &[Output::Lines],
             Self::Map => &[Output::Map],
             Self::Preview | Self::Mcap => &[Output::Left, Output::Disparity],
         }
@@ -84,6 +87,7 @@ impl Kind {
             Self::Cloud => &["ply"],
             Self::Pcd => &["pcd"],
             Self::Npy | Self::DepthNpy => &["npy"],
+            Self::Lines => lines::EXTENSIONS,
             Self::Map => map::EXTENSIONS,
             Self::Mcap => &[],
         }
@@ -108,6 +112,7 @@ impl Kind {
                 encoded(results, port, |size, pixels| png::picture(size, pixels, has_color))?
             }
             Self::Preview => png::of_rgb_image(&preview::picture(results)?),
+            Self::Lines => return lines::encode(results),
             Self::Map => return map::encode(results, stem),
             Self::Mcap => return Ok(Vec::new()),
         };

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use ::image::{RgbImage, imageops};
 
 use super::kind::values;
-use super::map;
+use super::{lines, map};
 use crate::stages::{disparity, rectify};
 use crate::{Result, Results, Size};
 
@@ -24,7 +24,8 @@ pub(crate) static PALETTE: LazyLock<[[u8; 3]; PALETTE_LENGTH]> = LazyLock::new(|
 
 /// The left image with its lines, the disparity, and the ground map if there is one.
 pub(crate) fn picture(results: &Results) -> Result<RgbImage> {
-    let left = left_picture(results)?;
+    let mut left = left_picture(results)?;
+    lines::draw(results, &mut left);
     let disparity = disparity_picture(results)?;
     let views = if left.width() > WIDE_ASPECT * left.height() {
         let (width, height) = left.dimensions();

@@ -48,6 +48,8 @@ pub(crate) struct Summary {
     pub geometry: Option<Geometry>,
     /// The rig (a benchmark's first), as the text of a calibration file.
     pub rig: Option<String>,
+    /// Whether the lines came from a `trained` or an `untrained` color map, at the last frame.
+    pub color_map: Option<&'static str>,
     pub settings: Settings,
 }
 

@@ -84,7 +84,7 @@ impl Sample {
     pub fn new(results: &Results, number: u64, name: String, most_pixels: usize) -> Result<Self> {
         let (disparities, whole) = values(results, disparity::DISPARITY)?;
         let (reasons, colors) = (values(results, disparity::REASON)?.0, values(results, rectify::LEFT)?.0);
-        let lines = None::<&[u8]>;
+        let lines = results.line_mask().and_then(|mask| mask.to_slice());
         let step = (1..).find(|step| whole.pixels() <= most_pixels * step * step).unwrap_or(1);
         let size = Size::new(whole.width.div_ceil(step), whole.height.div_ceil(step));
         let rows = (0..whole.pixels()).step_by(step * whole.width);

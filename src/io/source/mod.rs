@@ -4,7 +4,7 @@ pub(crate) mod ffmpeg_log;
 mod kitti;
 mod layouts;
 pub(crate) mod listing;
-mod names;
+pub(super) mod names;
 pub(crate) mod picture;
 mod stills;
 pub(crate) mod times;

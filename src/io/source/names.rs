@@ -72,7 +72,7 @@ fn words(name: &str) -> Vec<String> {
 pub(super) type Moment = [Option<PathBuf>; 2];
 
 /// Matches two cameras' files by their names. `None` if the names do not say what belongs together.
-pub(super) fn match_up(left: &[PathBuf], right: &[PathBuf]) -> Option<Vec<Moment>> {
+pub(crate) fn match_up(left: &[PathBuf], right: &[PathBuf]) -> Option<Vec<Moment>> {
     let ways: [fn(&[PathBuf]) -> Vec<Vec<Token>>; 4] =
         [whole_names, names_without_side, all_numbers, changing_numbers];
     ways.iter().find_map(|keys_of| {

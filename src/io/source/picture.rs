@@ -120,7 +120,7 @@ fn decode_jpeg(file: impl Read) -> Result<DynamicImage, String> {
 }
 
 /// Steps over the segments before the first scan, where a thumbnail has an end marker of its own.
-fn reaches_end_of_image(mut jpeg: &[u8]) -> bool {
+pub(crate) fn reaches_end_of_image(mut jpeg: &[u8]) -> bool {
     const START_OF_IMAGE: u8 = 0xD8;
     const END_OF_IMAGE: u8 = 0xD9;
     const START_OF_SCAN: u8 = 0xDA;

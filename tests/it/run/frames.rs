@@ -33,7 +33,10 @@ fn a_bad_frame_fails_alone() {
     desk.save("left/0.png", left);
     desk.save("right/0.png", right);
     desk.write("right/3.png", &desk.read("right/3.png")[..900]);
-    assert_says(&desk.fail("left right"), &["left/0.png", "104x40", "right/3.png", "cut short", "2 of 6 frames failed"]);
+    assert_says(
+        &desk.fail("left right"),
+        &["left/0.png", "104x40", "right/3.png", "cut short", "2 of 6 frames failed"],
+    );
     assert_eq!(desk.results(), [(1, 1), (2, 2), (4, 4), (5, 5)]);
     assert_says(&desk.column("error")[3], &["right/3.png"]);
 }
@@ -86,7 +89,8 @@ fn files_as_people_save_them_give_the_same_result() {
         }
         let first = desk.path(&format!("{camera}/data")).join(&desk.names(&format!("{camera}/data"))[0]);
         std::fs::rename(&first, first.with_extension("PNG")).unwrap();
-        ["Thumbs.db", "._1.png", ".DS_Store"].map(|stray| desk.write(&format!("{camera}/data/{stray}"), "stray"));
+        ["Thumbs.db", "._1.png", ".DS_Store"]
+            .map(|stray| desk.write(&format!("{camera}/data/{stray}"), "stray"));
     }
     // The second time there are no lists, and the times come from the files' names.
     for input in ["drive", "drive/mav0/cam0/data drive/mav0/cam1/data"] {
@@ -102,12 +106,18 @@ fn deep_gray_is_neither_black_nor_clipped() {
     let desk = Desk::new();
     for bits in [10, 12, 16] {
         for (name, view) in ["l.png", "r.png"].into_iter().zip(views(2)) {
-            desk.save(name, ImageBuffer::from_fn(WIDTH, HEIGHT, |x, y| Luma([u16::from(view[(x, y)][0]) << (bits - 8)])));
+            desk.save(
+                name,
+                ImageBuffer::from_fn(WIDTH, HEIGHT, |x, y| Luma([u16::from(view[(x, y)][0]) << (bits - 8)])),
+            );
         }
         desk.run("l.png r.png --write disparity,left --overwrite");
         assert_eq!(desk.results(), [(0, 2)]);
         let left = image::open(desk.path("out/left/000000.png")).unwrap().into_luma8();
-        assert!(left.iter().zip(views(2)[0].iter()).all(|(found, given)| found.abs_diff(*given) <= 1), "{bits} bits");
+        assert!(
+            left.iter().zip(views(2)[0].iter()).all(|(found, given)| found.abs_diff(*given) <= 1),
+            "{bits} bits"
+        );
     }
 }
 
@@ -124,16 +134,21 @@ fn padded_rows_give_the_same_result_and_a_wrong_frame_does_no_harm() {
     const STRIDE: usize = WIDTH as usize + 13;
     let (size, format) = (Size::new(WIDTH as usize, HEIGHT as usize), PixelFormat::Gray8);
     let mut config = Config::new(size, format);
-    (config.settings.backend, config.settings.matcher, config.settings.disparities) = (Backend::Cpu, Matcher::Ssd, 16);
+    (config.settings.backend, config.settings.matcher, config.settings.disparities) =
+        (Backend::Cpu, Matcher::Ssd, 16);
     let mut engine = Engine::new(config).unwrap();
     let packed = views(3);
-    let padded = packed.each_ref().map(|view| view.chunks(size.width).flat_map(|row| [row, &[255; 13]].concat()).collect::<Vec<_>>());
+    let padded = packed
+        .each_ref()
+        .map(|view| view.chunks(size.width).flat_map(|row| [row, &[255; 13]].concat()).collect::<Vec<_>>());
 
-    let expected = engine.process((&packed[0]).try_into().unwrap(), (&packed[1]).try_into().unwrap()).unwrap();
+    let expected =
+        engine.process((&packed[0]).try_into().unwrap(), (&packed[1]).try_into().unwrap()).unwrap();
     assert!(ImageView::new(&padded[0], size, format).is_err());
     let other = ImageView::new(&padded[0], Size::new(STRIDE, size.height), format).unwrap();
     assert_says(&engine.process(other, other).unwrap_err().to_string(), &["109x40", "96x40"]);
-    let [left, right] = padded.each_ref().map(|bytes| ImageView::strided(bytes, size, format, STRIDE).unwrap());
+    let [left, right] =
+        padded.each_ref().map(|bytes| ImageView::strided(bytes, size, format, STRIDE).unwrap());
     assert_eq!(engine.process(left, right).unwrap().disparity(), expected.disparity());
     assert_eq!(expected.disparity().unwrap()[[20, 60]].round(), 7.0);
 }

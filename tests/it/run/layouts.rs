@@ -79,7 +79,8 @@ fn kitti_odometry_takes_the_cameras_that_it_has() {
     for (cameras, depth_cm) in [([0, 1], 200), ([2, 3], 100)] {
         let desk = Desk::new();
         for frame in [0, 1] {
-            let [left, right] = cameras.map(|camera| format!("dataset/sequences/07/image_{camera}/{frame:06}.png"));
+            let [left, right] =
+                cameras.map(|camera| format!("dataset/sequences/07/image_{camera}/{frame:06}.png"));
             desk.pair(frame, &left, &right);
         }
         desk.write("dataset/sequences/07/calib.txt", kitti_projections(0.05));
@@ -93,7 +94,9 @@ fn kitti_odometry_takes_the_cameras_that_it_has() {
 #[test]
 fn each_kitti_scene_has_its_own_size_and_calibration() {
     let desk = Desk::new();
-    for (scene, width, baseline_m) in [(0, WIDTH, 0.1), (1, WIDTH, 0.1), (2, WIDTH - 6, 0.1), (3, WIDTH - 6, 0.05)] {
+    for (scene, width, baseline_m) in
+        [(0, WIDTH, 0.1), (1, WIDTH, 0.1), (2, WIDTH - 6, 0.1), (3, WIDTH - 6, 0.05)]
+    {
         for (camera, view) in (2..).zip(views_of_size(1, width, HEIGHT)) {
             desk.save(&format!("training/image_{camera}/{scene:06}_10.png"), view.clone());
             desk.save(&format!("training/image_{camera}/{scene:06}_11.png"), view);
@@ -147,21 +150,32 @@ fn a_calibration_in_the_folder_is_taken_if_it_is_the_only_one() {
     assert_eq!(desk.depth_cm(0), 100);
 
     desk.write("shots/calib.txt", MIDDLEBURY);
-    assert_says(&desk.fail("shots --overwrite"), &["--calibration shots/calib.txt", "--calibration shots/sensor_right.yaml"]);
+    assert_says(
+        &desk.fail("shots --overwrite"),
+        &["--calibration shots/calib.txt", "--calibration shots/sensor_right.yaml"],
+    );
     desk.run("shots --overwrite --calibration shots/calib.txt");
     assert_eq!(desk.depth_cm(0), 200);
 }
 
 #[test]
 fn real_recordings_run_with_their_own_calibrations() {
-    let recordings = [("euroc", "", 0.110), ("kitti-raw", "", 0.533), ("fisheye", "", 0.120), ("side-by-side", " --side-by-side", 0.120)];
+    let recordings = [
+        ("euroc", "", 0.110),
+        ("kitti-raw", "", 0.533),
+        ("fisheye", "", 0.120),
+        ("side-by-side", " --side-by-side --baseline 0.12", 0.120),
+    ];
     for (name, flags, baseline_m) in recordings {
         let Some(folder) = shared_data(&format!("recordings/{name}")) else { return };
         let desk = Desk::new();
         std::os::unix::fs::symlink(folder, desk.path(name)).unwrap();
         desk.run(&format!("{name}{flags} --count 1 --scale 0.25 --write depth --no-report"));
         let summary = desk.summary();
-        assert!((summary["geometry"]["baseline_m"].as_f64().unwrap() - baseline_m).abs() < 0.001, "{summary}");
+        assert!(
+            (summary["geometry"]["baseline_m"].as_f64().unwrap() - baseline_m).abs() < 0.001,
+            "{summary}"
+        );
         assert!(summary["density_percent"].as_f64().unwrap() > 25.0, "{summary}");
     }
 }

@@ -46,7 +46,8 @@ impl Desk {
     /// `left/0.png`, `right/0.png` and so on.
     pub fn with_folders(frames: u32) -> Self {
         let desk = Self::new();
-        (0..frames).for_each(|frame| desk.pair(frame, &format!("left/{frame}.png"), &format!("right/{frame}.png")));
+        (0..frames)
+            .for_each(|frame| desk.pair(frame, &format!("left/{frame}.png"), &format!("right/{frame}.png")));
         desk
     }
 
@@ -117,7 +118,8 @@ impl Desk {
     /// The names in a folder, sorted.
     fn names(&self, folder: &str) -> Vec<String> {
         let entries = self.path(folder).read_dir().into_iter().flatten();
-        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        let mut names: Vec<_> =
+            entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
         names.sort();
         names
     }
@@ -166,7 +168,8 @@ pub fn assert_says(text: &str, phrases: &[&str]) {
 fn read_pfm(path: &Path) -> Vec<f32> {
     let file = std::fs::read(path).unwrap();
     let parts: Vec<&[u8]> = file.splitn(4, |&byte| byte == b'\n').collect();
-    let size: Vec<usize> = str::from_utf8(parts[1]).unwrap().split(' ').map(|side| side.parse().unwrap()).collect();
+    let size: Vec<usize> =
+        str::from_utf8(parts[1]).unwrap().split(' ').map(|side| side.parse().unwrap()).collect();
     assert_eq!((parts[0], parts[2], parts[3].len()), (&b"Pf"[..], &b"-1.0"[..], 4 * size[0] * size[1]));
     parts[3].chunks(4 * size[0]).rev().flat_map(floats).collect()
 }

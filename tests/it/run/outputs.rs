@@ -16,7 +16,9 @@ fn every_format_holds_the_same_values() {
     let desk = Desk::new();
     let [upper, lower] = [views(1), views(6)];
     let colored = |side: usize| {
-        RgbImage::from_fn(WIDTH, HEIGHT, |x, y| Rgb([200, if y < HEIGHT / 2 { &upper } else { &lower }[side][(x, y)][0], 30]))
+        RgbImage::from_fn(WIDTH, HEIGHT, |x, y| {
+            Rgb([200, if y < HEIGHT / 2 { &upper } else { &lower }[side][(x, y)][0], 30])
+        })
     };
     desk.save("scene/im0.png", colored(0));
     desk.save("scene/im1.png", colored(1));
@@ -31,7 +33,8 @@ fn every_format_holds_the_same_values() {
     assert_eq!((picture("left").into_rgb8(), picture("right").into_rgb8()), (colored(0), colored(1)));
     assert_eq!(picture("preview").height(), 2 * HEIGHT);
 
-    let (kitti, millimeters, meters) = (picture("kitti").into_luma16(), picture("depth").into_luma16(), array("depth-npy"));
+    let (kitti, millimeters, meters) =
+        (picture("kitti").into_luma16(), picture("depth").into_luma16(), array("depth-npy"));
     let (reasons, confidence) = (picture("reason").into_bytes(), picture("confidence").into_bytes());
     let sigma = read_pfm(&desk.path("out/depth-sigma/000000.pfm"));
     let (left, mut points) = (colored(0), Vec::new());
@@ -45,20 +48,32 @@ fn every_format_holds_the_same_values() {
             assert_eq!(f32::from(kitti[(x, y)][0]), 256.0 * disparity);
             assert!((meters[at] / depth - 1.0).abs() < 1e-5 && sigma[at] > 0.0);
             assert!(depth > 65.0 || (f32::from(millimeters[(x, y)][0]) - 1000.0 * depth).abs() < 0.51);
-            points.push(([(x as f32 - 48.0) * depth / 100.0, (y as f32 - 20.0) * depth / 100.0, depth], left[(x, y)].0));
+            points.push((
+                [(x as f32 - 48.0) * depth / 100.0, (y as f32 - 20.0) * depth / 100.0, depth],
+                left[(x, y)].0,
+            ));
             continue;
         }
         assert!(!meters[at].is_finite());
     }
 
     let (ply, pcd) = (desk.read("out/cloud/000000.ply"), desk.read("out/pcd/000000.pcd"));
-    let ((ply_header, ply), (pcd_header, pcd)) = (header_and_body(&ply, "end_header\n"), header_and_body(&pcd, "DATA binary\n"));
+    let ((ply_header, ply), (pcd_header, pcd)) =
+        (header_and_body(&ply, "end_header\n"), header_and_body(&pcd, "DATA binary\n"));
     assert_says(ply_header, &[&format!("element vertex {}\n", points.len())]);
     assert_says(pcd_header, &[&format!("POINTS {}\n", points.len())]);
     assert_eq!((ply.len(), pcd.len()), (15 * points.len(), 16 * points.len()));
     for ((vertex, record), (point, [red, green, blue])) in ply.chunks(15).zip(pcd.chunks(16)).zip(points) {
-        assert!(floats(&vertex[..12]).iter().zip(point).all(|(found, true_m)| (found - true_m).abs() < 1e-4 * point[2]));
-        assert_eq!((&vertex[12..], &record[..12], &record[12..]), (&[red, green, blue][..], &vertex[..12], &[blue, green, red, 0][..]));
+        assert!(
+            floats(&vertex[..12])
+                .iter()
+                .zip(point)
+                .all(|(found, true_m)| (found - true_m).abs() < 1e-4 * point[2])
+        );
+        assert_eq!(
+            (&vertex[12..], &record[..12], &record[12..]),
+            (&[red, green, blue][..], &vertex[..12], &[blue, green, red, 0][..])
+        );
     }
 }
 
@@ -69,10 +84,16 @@ fn a_summary_repeats_its_run() {
     desk.run("left right --config settings.toml --out first");
     desk.run("left right --config first/summary.json");
     assert_eq!(desk.read("out/disparity/000000.pfm"), desk.read("first/disparity/000000.pfm"));
-    assert_eq!((&desk.summary()["settings"]["ssd"]["window_px"], &desk.summary()["status"]), (&5.into(), &"complete".into()));
+    assert_eq!(
+        (&desk.summary()["settings"]["ssd"]["window_px"], &desk.summary()["status"]),
+        (&5.into(), &"complete".into())
+    );
 
     desk.write("settings.toml", "[ssd]\nwindow = 5\n");
-    assert_says(&desk.fail("left right --config settings.toml --overwrite"), &["settings.toml", "unknown field `window`"]);
+    assert_says(
+        &desk.fail("left right --config settings.toml --overwrite"),
+        &["settings.toml", "unknown field `window`"],
+    );
 }
 
 #[test]

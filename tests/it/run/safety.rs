@@ -62,7 +62,10 @@ fn a_signal_leaves_whole_files_and_resume_finishes_the_run() {
         assert_eq!(desk.column("frame"), (0..count).map(|number| number.to_string()).collect::<Vec<_>>());
         assert_eq!((inode(), desk.names("out/disparity").len()), (untouched, count as usize));
         assert_eq!(desk.names("out"), ["disparity", "frames.csv", "report.html", "summary.json"]);
-        assert_eq!((&desk.summary()["status"], &desk.summary()["frames"]), (&"complete".into(), &count.into()));
+        assert_eq!(
+            (&desk.summary()["status"], &desk.summary()["frames"]),
+            (&"complete".into(), &count.into())
+        );
         std::fs::remove_dir_all(desk.path("out")).unwrap();
     }
 }
@@ -82,7 +85,9 @@ fn resume_never_mixes_two_runs() {
 fn a_write_that_fails_midway_leaves_nothing_under_its_name() {
     let desk = Desk::with_folders(2);
     // The limit, in blocks of 512 bytes, cuts each PFM short as a full disk would.
-    let script = format!("trap '' XFSZ; ulimit -f 20; exec \"$0\" run left right {MATCHER} --write disparity --out out");
+    let script = format!(
+        "trap '' XFSZ; ulimit -f 20; exec \"$0\" run left right {MATCHER} --write disparity --out out"
+    );
     let mut shell = Command::new("sh");
     shell.current_dir(desk.path("")).args(["-c", &script, env!("CARGO_BIN_EXE_vergence")]);
     assert_says(&stderr_of(shell.output().unwrap(), 1), &["000000.pfm: cannot be written", "--resume"]);

@@ -7,7 +7,11 @@ use crate::skipped;
 
 /// Runs ffmpeg in the desk's folder. False if there is none.
 fn ffmpeg(desk: &Desk, args: &str) -> bool {
-    let status = Command::new("ffmpeg").current_dir(desk.path("")).args(["-v", "error"]).args(args.split(' ')).status();
+    let status = Command::new("ffmpeg")
+        .current_dir(desk.path(""))
+        .args(["-v", "error"])
+        .args(args.split(' '))
+        .status();
     match status {
         Ok(status) => assert!(status.success()),
         Err(_) => skipped("ffmpeg is not installed"),
@@ -19,7 +23,10 @@ fn ffmpeg(desk: &Desk, args: &str) -> bool {
 fn two_videos_pair_by_time() {
     let desk = Desk::with_folders(4);
     let right_loses_one = r"-map 1 -vf select=not(eq(n\,1)) -c:v ffv1 right.mkv";
-    if ffmpeg(&desk, &format!("-r 10 -i left/%d.png -r 10 -i right/%d.png -map 0 -c:v ffv1 left.mkv {right_loses_one}")) {
+    if ffmpeg(
+        &desk,
+        &format!("-r 10 -i left/%d.png -r 10 -i right/%d.png -map 0 -c:v ffv1 left.mkv {right_loses_one}"),
+    ) {
         desk.run("left.mkv right.mkv");
         assert_eq!(desk.results(), [(0, 0), (1, 2), (2, 3)]);
         assert_eq!(desk.column("time_ns"), ["0", "200000000", "300000000"]);
@@ -32,7 +39,10 @@ fn a_truncated_video_yields_its_whole_frames_and_says_where_it_ended() {
     if ffmpeg(&desk, "-r 10 -i left/%d.png -r 10 -i right/%d.png -filter_complex hstack -c:v ffv1 both.mkv") {
         let whole = desk.read("both.mkv");
         desk.write("cut:1.mkv", &whole[..whole.len() * 3 / 5]);
-        assert_says(&desk.run("cut:1.mkv --side-by-side"), &["cut:1.mkv is truncated", "after 3 frames, at 0.200 s"]);
+        assert_says(
+            &desk.run("cut:1.mkv --side-by-side"),
+            &["cut:1.mkv is truncated", "after 3 frames, at 0.200 s"],
+        );
         assert_eq!(desk.results(), [(0, 0), (1, 1), (2, 2)]);
         desk.write("text.mp4", "hello");
         assert_says(&desk.fail("text.mp4 --side-by-side"), &["text.mp4: is not a video"]);

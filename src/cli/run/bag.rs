@@ -1,0 +1,33 @@
+//! The one MCAP file of a run.
+
+use std::path::PathBuf;
+
+use crate::Result;
+use crate::io::output::atomic::{AtomicFile, cannot_write};
+use crate::io::ros::{Packet, ResultBag};
+
+pub(super) struct BagFile {
+    /// `None` once a write has failed, since the file can then never be whole.
+    bag: Option<ResultBag<AtomicFile>>,
+    path: PathBuf,
+}
+
+impl BagFile {
+    pub fn create(path: PathBuf) -> Result<Self> {
+        let bag =
+            ResultBag::create(AtomicFile::create(&path)?).map_err(|cause| cannot_write(&path, &cause))?;
+        Ok(Self { bag: Some(bag), path })
+    }
+
+    pub fn append(&mut self, packets: &[Packet]) -> Result<()> {
+        let Some(mut bag) = self.bag.take() else { return Ok(()) };
+        bag.append(packets).map_err(|cause| cannot_write(&self.path, &cause))?;
+        self.bag = Some(bag);
+        Ok(())
+    }
+
+    pub fn finish(self) -> Result<()> {
+        let Some(bag) = self.bag else { return Ok(()) };
+        bag.finish().map_err(|cause| cannot_write(&self.path, &cause))?.commit()
+    }
+}
