@@ -9,6 +9,8 @@ mod pool;
 mod program;
 mod results;
 mod settings;
+#[cfg(test)]
+mod tests;
 
 use std::collections::VecDeque;
 use std::sync::Arc;

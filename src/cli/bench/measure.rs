@@ -33,6 +33,8 @@ pub(super) struct Report {
     pub matcher_ms: f64,
     /// All stages, on the device. Independent ones overlap on a GPU.
     pub compute_ms: f64,
+    /// Turning the line mask into polylines, which the consumer's thread does on request.
+    pub polylines_ms: Option<f64>,
     /// Host to host with one frame in flight, from the engine's own frames, which are pinned on CUDA.
     pub latency_ms: Latency,
     /// The same from ordinary memory.
@@ -116,6 +118,14 @@ pub(super) fn all(sample: &Sample, runs: Option<usize>) -> Result<Report> {
     let period_ms =
         repeat(runs, FRAME_BUDGET_MS, |runs| Ok(vec![period_ms(&mut engine, &pinned, runs)?]))?.median;
 
+    let results = engine.process(pinned[0].view(), pinned[1].view())?;
+    let tracing = |runs| Ok((0..runs).map(|_| timed(|| results.lines()).1).collect());
+    let polylines_ms = results
+        .lines()
+        .map(|_| repeat(runs, STAGE_BUDGET_MS, tracing))
+        .transpose()?
+        .map(|times| times.median);
+
     let cuda = engine.executor().as_cuda();
     let device_bytes = cuda.as_ref().map_or(0, |cuda| cuda.device_bytes());
     let peak = cuda.map(|cuda| cuda.card().bandwidth_bytes_per_s()).transpose()?.filter(|peak| *peak > 0.0);
@@ -154,6 +164,7 @@ pub(super) fn all(sample: &Sample, runs: Option<usize>) -> Result<Report> {
         stages,
         matcher_ms,
         compute_ms,
+        polylines_ms,
         latency_ms,
         pageable_latency_ms,
         frames_per_second: 1e3 / period_ms,

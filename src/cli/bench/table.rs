@@ -50,6 +50,9 @@ pub(super) fn table(report: &Report, saved: Option<&Report>) -> String {
     };
     total("matcher, ms", |report| report.matcher_ms);
     total("all stages, ms", |report| report.compute_ms);
+    if report.polylines_ms.is_some() {
+        total("polylines on the host, ms", |report| report.polylines_ms.unwrap_or(0.0));
+    }
     total("latency, median ms", |report| report.latency_ms.median);
     total("latency, p99 ms", |report| report.latency_ms.p99);
     total("frames per second", |report| report.frames_per_second);

@@ -38,7 +38,7 @@ pub(super) struct Args {
         long,
         value_name = "WxH,...",
         value_delimiter = ',',
-        default_value = "8x8,22x8,17x17,130x66,320x240,641x479,1242x375"
+        default_value = "8x8,22x8,17x17,130x66,320x240,641x479,1242x375,1280x800"
     )]
     size: Vec<Size>,
     /// Run only the cases whose name holds this text
