@@ -41,6 +41,8 @@ pub use image::{Image, ImageView, PixelFormat, Size};
 #[doc(hidden)]
 pub use io::ros::messages as ros;
 pub use io::calibration;
+#[cfg(all(fuzzing, feature = "cli"))]
+pub use io::fuzzing;
 pub use plan::{Output, Outputs};
 pub use stages::drift::DriftSettings;
 pub use stages::filter::FilterSettings;
