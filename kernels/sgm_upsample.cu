@@ -40,7 +40,7 @@ KERNEL void sgm_upsample(Plane<Match> matches, Plane<Cell> cells, Plane<u8> gray
     for (int i = 0; i < 2 * COLUMNS; i++) {
         int u = 4 * quad / CELL - 1 + i % COLUMNS, v = y / CELL + (i < COLUMNS ? 0 : down > 0 ? 1 : -1);
         Match found = matches.clamped(u, v);
-        near[i / COLUMNS][i % COLUMNS] = {found, is_valid(found) ? level_of(found) : MISSING, cells.clamped(u, v).brightness};
+        near[i / COLUMNS][i % COLUMNS] = {found, has_level(found) ? level_of(found) : MISSING, cells.clamped(u, v).brightness};
     }
     u32 brightness = gray.row_as<u32>(y)[quad];
     Match found[4];

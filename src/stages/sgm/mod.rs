@@ -8,6 +8,7 @@ mod cost;
 mod cpu;
 mod judge;
 mod paths;
+mod planes;
 mod recipe;
 mod search;
 mod smooth;
@@ -51,6 +52,9 @@ pub(crate) fn add(
     if speckle_cells > 0 {
         matches = components::add_speckle(plan, matches, speckle_cells, filters.speckle_step);
     }
-    let matches = smooth::add(plan, matches, &recipe);
-    Ok(upsample::add(plan, matches, cells, gray[0], &recipe))
+    let mut rated = smooth::add(plan, matches, &recipe);
+    if recipe.planes {
+        rated = planes::add(plan, matches, rated, cells, range);
+    }
+    Ok(upsample::add(plan, rated, cells, gray[0], &recipe))
 }

@@ -29,6 +29,8 @@ pub struct SgmSettings {
     pub uniqueness_percent: Option<u32>,
     /// Whether disparities are averaged within a surface where its texture is weak.
     pub smooth: Option<bool>,
+    /// Whether planes are fitted, which evens out weak matches and fills the holes within surfaces.
+    pub planes: Option<bool>,
 }
 
 /// What a path pays when its disparity changes from one cell to the next.
@@ -62,19 +64,22 @@ pub(super) struct Recipe {
     /// Cells from one sample of the smoothing window to the next.
     pub smooth_stride: usize,
     pub smooth: bool,
+    pub planes: bool,
     /// Neighboring cells lie on one surface if their levels differ by at most this.
     pub surface_step: u16,
 }
 
 impl Recipe {
     pub fn new(preset: Preset, settings: &SgmSettings) -> Result<Self> {
-        let (cell_px, step, [row_jump, column_jump], smooth_stride, surface_step) = match preset {
-            Preset::Fast => (4, 16, [120, 140], 1, 80),
-            Preset::Balanced | Preset::Accurate => (2, 20, [120, 180], 3, 64),
-        };
+        let (cell_px, [row_step, rise, fall], [row_jump, column_jump], smooth_stride, surface_step) =
+            match preset {
+                Preset::Fast => (4, [16, 9, 19], [120, 140], 1, 80),
+                Preset::Balanced => (2, [20, 12, 24], [120, 180], 3, 64),
+                Preset::Accurate => (2, [20, 9, 16], [120, 180], 3, 64),
+            };
         let setting =
             |name, value: Option<u32>, default, most| check_range(name, value.unwrap_or(default), 0..=most);
-        let step = setting("sgm.step_penalty", settings.step_penalty, step, MAX_STEP_PENALTY)?;
+        let step = setting("sgm.step_penalty", settings.step_penalty, row_step, MAX_STEP_PENALTY)?;
         let jump = setting("sgm.jump_penalty", settings.jump_penalty, column_jump, MAX_PENALTY)?;
         let penalties = |rise, fall, jump| Penalties { rise, fall, jump, least_jump: LEAST_JUMP.min(jump) };
         Ok(Self {
@@ -82,10 +87,11 @@ impl Recipe {
             // Jumps are cheaper along rows, so that the columns can outvote them on a thin pole.
             along_rows: penalties(step, step, jump * row_jump / column_jump),
             // Floors and roads come nearer toward the bottom of the image.
-            along_columns: penalties(step * 3 / 5, step * 6 / 5, jump),
+            along_columns: penalties(step * rise / row_step, step * fall / row_step, jump),
             uniqueness_percent: setting("sgm.uniqueness_percent", settings.uniqueness_percent, 4, 99)?,
             smooth_stride,
-            smooth: settings.smooth.unwrap_or(true),
+            smooth: settings.smooth.unwrap_or(preset != Preset::Accurate),
+            planes: settings.planes.unwrap_or(preset == Preset::Accurate),
             surface_step,
         })
     }
@@ -93,10 +99,11 @@ impl Recipe {
 
 /// The filters that a preset uses unless the settings say otherwise.
 pub(crate) fn filters(preset: Preset) -> Filters {
-    let (median_px, speckle_pixels, speckle_step) = match preset {
-        Preset::Fast => (3, 384, 56),
-        Preset::Balanced | Preset::Accurate => (5, 256, 30),
+    let (left_right_px, median_px, speckle_pixels, speckle_step) = match preset {
+        Preset::Fast => (3, 3, 384, 56),
+        Preset::Balanced => (3, 5, 256, 30),
+        Preset::Accurate => (1, 3, 128, 40),
     };
-    let left_right = 3 * LEVELS_PER_PIXEL as u16;
+    let left_right = left_right_px * LEVELS_PER_PIXEL as u16;
     Filters { left_right, median_px, speckle_pixels, speckle_step, ..Filters::default() }
 }

@@ -66,20 +66,20 @@ impl Upsample {
 
     /// Whether both are missing, or both lie on one surface.
     fn agree(&self, a: Match, b: Match) -> bool {
-        a.is_valid() == b.is_valid() && (!a.is_valid() || a.level.abs_diff(b.level) <= self.surface_step)
+        a.has_level() == b.has_level() && (!a.has_level() || a.level.abs_diff(b.level) <= self.surface_step)
     }
 
     fn pixel(&self, corners: [Corner; 4], brightness: u8) -> Match {
         let area = self.cell_px.pow(2) as i32;
         let unlikeness = |corner: &&Corner| {
-            let handicap = if corner.found.is_valid() { 0 } else { MISSING_HANDICAP };
+            let handicap = if corner.found.has_level() { 0 } else { MISSING_HANDICAP };
             area * (i32::from(corner.brightness.abs_diff(brightness)) + handicap) - 4 * corner.weight
         };
         let mut chosen = corners[0].found;
         if !corners.iter().all(|corner| self.agree(corner.found, chosen)) {
             chosen = corners.iter().min_by_key(unlikeness).map_or(chosen, |corner| corner.found);
         }
-        if chosen.is_valid() {
+        if chosen.has_level() {
             let level = |found: Match| if self.agree(found, chosen) { found.level } else { chosen.level };
             let sum: i32 = corners.iter().map(|corner| corner.weight * i32::from(level(corner.found))).sum();
             chosen.level = ((sum + 2 * area) / (4 * area)) as u16;

@@ -160,10 +160,11 @@ impl<S: Simd> Corner<S> {
         }
     }
 
-    /// The mask of the lanes whose reason is not 0.
+    /// The mask of the lanes that are neither valid (0) nor filled (7).
     #[inline(always)]
     fn missing(self, simd: S) -> Vector<S, u16> {
-        Vector::<S, u16>::splat(simd, 0).less_signed(self.tag & Vector::<S, u16>::splat(simd, 0xff))
+        let one = Vector::<S, u16>::splat(simd, 1);
+        one.less_signed((self.tag + one) & Vector::<S, u16>::splat(simd, 7))
     }
 }
 
