@@ -24,8 +24,11 @@ impl Document {
     pub fn new(path: &Path, text: String) -> Result<Self> {
         // mrcal's observations are one huge line of base 85, which has no quotes but has every other sign.
         let is_payload = |line: &str| line.contains("optimization_inputs") && line.contains("b'");
-        let text =
-            text.lines().filter(|line| !is_payload(line)).fold(String::new(), |all, line| all + line + "\n");
+        let is_remark = |line: &str| line.trim_start().starts_with("//") || line.starts_with("```");
+        let text = text
+            .lines()
+            .map(|line| if is_payload(line) || is_remark(line) { "" } else { line })
+            .fold(String::new(), |all, line| all + line + "\n");
         let text = text
             .replace(['\u{feff}', '\u{200b}', '\u{1a}'], "")
             .replace('\u{a0}', " ")
@@ -108,7 +111,7 @@ fn key_values(text: &str, separator: char) -> Result<Value, String> {
                 }
                 None => &mut top,
             };
-            let (key, value) = (key.trim(), value.trim());
+            let (key, value) = (key.trim(), value.trim().trim_matches('"'));
             if entries.insert(key.into(), value.into()).is_some_and(|earlier| earlier != value) {
                 return Err(format!("line {} gives {key} a second value; remove one", index + 1));
             }

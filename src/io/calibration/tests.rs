@@ -250,6 +250,7 @@ fn mistakes_are_named() {
         (edited("kalibr", "702.5", "702,5"), "cam0.intrinsics"),
         (edited("kalibr", "702.5", ".nan"), "is not a number"),
         (edited("kalibr", "1280", "1000000000"), "not supported"),
+        (edited("zed", "RZ_HD", "RZ_VGA"), "RZ_HD is missing"),
         (edited("mrcal", "OPENCV4", "CAHVOR"), "mrcal-convert-lensmodel"),
         (edited("opencv-yaml", "T:", "U:"), "R and T"),
         (example("ros")[..1].to_vec(), "left.yaml: this describes one camera"),

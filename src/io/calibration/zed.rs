@@ -42,11 +42,13 @@ fn read(documents: &[Document], hints: &Hints) -> Result<Draft> {
     })?;
     let cameras = both(["LEFT", "RIGHT"], |side| camera(&root.get(&format!("{side}_CAM_{mode}"))?, size))?;
     let stereo = root.get("STEREO")?;
+    let angle = |name: &str| number(&stereo.get_any(&[&format!("{name}_{mode}"), name])?);
+    // Old files leave the small offsets out.
     let field = |name: &str| {
         stereo.find_any(&[&format!("{name}_{mode}"), name]).map_or(Ok(0.0), |node| number(&node))
     };
     // CV, for convergence, is the turn about y.
-    let rotation = [field("RX")?, field("CV")? + field("RY")?, field("RZ")?];
+    let rotation = [angle("RX")?, angle("CV").or_else(|missing| angle("RY").or(Err(missing)))?, angle("RZ")?];
     let translation = [-number(&stereo.get("Baseline")?)?, field("TY")?, field("TZ")?];
     Ok(Draft::new(cameras, Pose::from_rotation_vector(rotation, translation), Unit::Fixed(0.001)))
 }
