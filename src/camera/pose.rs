@@ -70,7 +70,7 @@ impl Mul for Pose {
     }
 }
 
-pub(crate) fn nearest_rotation(mut matrix: Matrix3<f64>) -> Result<Matrix3<f64>> {
+fn nearest_rotation(mut matrix: Matrix3<f64>) -> Result<Matrix3<f64>> {
     let excess = |m: &Matrix3<f64>| m.transpose() * m - Matrix3::identity();
     if !(excess(&matrix).norm() < ROTATION_TOLERANCE && matrix.determinant() > 0.0) {
         let rows: [[f64; 3]; 3] = matrix.transpose().into();

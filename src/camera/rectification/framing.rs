@@ -133,6 +133,12 @@ impl Framing {
         }
     }
 
+    /// The rectified pixel of a ray in the rectified frame, unless it points backward.
+    pub fn pixel(&self, side: usize, ray: nalgebra::Vector3<f64>) -> Option<[f64; 2]> {
+        let [fx, fy] = self.focal_px;
+        (ray.z > 0.0).then(|| [fx * ray.x / ray.z + self.cx_px[side], fy * ray.y / ray.z + self.cy_px])
+    }
+
     /// The ray of a rectified pixel, at unit depth in the rectified frame.
     pub fn ray(&self, side: usize, [u, v]: [f64; 2]) -> nalgebra::Vector3<f64> {
         [(u - self.cx_px[side]) / self.focal_px[0], (v - self.cy_px) / self.focal_px[1], 1.0].into()

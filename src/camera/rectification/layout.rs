@@ -72,6 +72,14 @@ impl Layout {
         Some(if self.turned_first[input] { half_turned(raw, self.frame_size) } else { raw })
     }
 
+    /// Where a pixel of a frame is in its rectified image, without the drift correction.
+    pub fn rectified_pixel(&self, side: usize, raw: [f64; 2]) -> Option<[f64; 2]> {
+        let input = self.inputs[side];
+        let raw = if self.turned_first[input] { half_turned(raw, self.frame_size) } else { raw };
+        let ray = nalgebra::Vector3::from(self.rig.cameras[input].unproject(raw)?);
+        self.framing.pixel(side, self.framing.rectified_from_raw[side] * ray)
+    }
+
     /// `None` unless the rig is in meters.
     pub fn geometry(&self) -> Option<Geometry> {
         let Framing { size, focal_px, cx_px, cy_px, .. } = self.framing;

@@ -10,7 +10,7 @@ mod tests;
 
 use std::sync::Arc;
 
-pub(crate) use layout::Layout;
+pub(crate) use layout::{Layout, nominal_focal_px};
 pub use settings::{Correction, Flip, RectifySettings};
 
 use super::{Lens, Rig, extent, middle};
@@ -55,7 +55,6 @@ pub(crate) enum Warp {
 /// How raw frames become a rectified pair.
 #[derive(Clone)]
 pub(crate) struct Rectification {
-    pub size: Size,
     pub geometry: Option<Geometry>,
     /// For the rectified left and right images.
     pub warps: [Warp; 2],
@@ -64,7 +63,7 @@ pub(crate) struct Rectification {
     /// What users should be told once.
     pub notices: Vec<String>,
     /// The same rectification as rays and rotations.
-    pub layout: Layout,
+    layout: Layout,
 }
 
 impl Rectification {
@@ -72,7 +71,6 @@ impl Rectification {
     pub fn new(rig: Option<&Rig>, frame_size: Size, settings: &RectifySettings) -> Result<Self> {
         let layout = Layout::new(rig, frame_size, settings)?;
         Ok(Self {
-            size: layout.framing.size,
             geometry: layout.geometry(),
             warps: [0, 1]
                 .map(|side| plain_warp(&layout, side).unwrap_or_else(|| Warp::Map(map(&layout, side)))),
@@ -80,6 +78,13 @@ impl Rectification {
             notices: layout.notices.clone(),
             layout,
         })
+    }
+
+    /// Gives the right image a map even if it needs none yet, so that a [`Correction`] needs no new buffer.
+    pub fn leave_room_for_correction(&mut self) {
+        if !matches!(self.warps[1], Warp::Map(_)) {
+            self.warps[1] = Warp::Map(map(&self.layout, 1));
+        }
     }
 }
 

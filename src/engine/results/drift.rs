@@ -1,10 +1,29 @@
-//! The drift results.
+//! One frame's drift.
 
 use super::Results;
 use crate::Warning;
+use crate::stages::drift::{self, Drift};
+
+/// Rows this far apart cost a matcher a clear share of its pixels. Good calibrations stay under half of it.
+const WARNING_PX: f64 = 0.9;
 
 impl Results {
+    /// How far the rows of the pair are off, up to four rows. `None` if the monitor is off, no disparity
+    /// was computed, or the scene has too few corners to tell.
+    pub fn drift(&self) -> Option<Drift> {
+        let (probes, _) = self.values(drift::PROBES)?;
+        Drift::of(probes, drift::image_size(self.program().plan())?, self.geometry())
+    }
+
     pub(super) fn drift_warnings(&self) -> Vec<Warning> {
-        Vec::new()
+        let warning = |drift: Drift| {
+            let message = format!(
+                "the rig has drifted: rows are {:.1} px apart on average ({:+.1} px in the middle), which spoils matching; \
+                 run `vergence doctor --fix`, or set drift.correct",
+                drift.row_error_px, drift.row_offset_px
+            );
+            Warning::new("drift", message)
+        };
+        self.drift().filter(|drift| drift.row_error_px >= WARNING_PX).map(warning).into_iter().collect()
     }
 }

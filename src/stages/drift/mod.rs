@@ -1,21 +1,203 @@
-//! The drift monitor.
+//! The drift monitor. In each cell of a grid it takes the best corner that has a disparity, and searches
+//! the rows around its match. What it finds becomes an estimate only when someone asks.
 
-use super::matching::{Match, Range};
-use crate::Result;
-use crate::plan::{Buf, Plan};
+mod corrector;
+mod estimate;
+#[cfg(test)]
+mod tests;
 
-/// The drift monitor.
-#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+use std::array::from_fn;
+
+use bytemuck::{Pod, Zeroable};
+pub(crate) use corrector::Corrector;
+pub use estimate::Drift;
+
+use super::matching::{LEVELS_PER_PIXEL, Match, Range};
+use crate::image::Plane;
+use crate::plan::{Buf, Kernels, Memory, Plan, Port, Stage, kernel_source};
+use crate::{Outputs, Result, Size};
+
+/// One probe for each of these cells.
+const CELLS: Size = Size::new(12, 8);
+/// Each cell has this many candidates across, and as many down.
+const CANDIDATES: usize = 4;
+const PATCH: Size = Size::new(16, 8);
+/// How far the search goes to each side of the match, and above and below it.
+const REACH: Size = Size::new(2, 5);
+const SEARCH: Size = Size::new(2 * REACH.width + 1, 2 * REACH.height + 1);
+/// The smallest image that has room for a search in each cell.
+const SMALLEST: Size = Size::new(96, 64);
+
+const STEP: &str = "drift";
+pub(crate) const PROBES: Port<Probe> = Port::new("drift probes", Outputs::MATCHED);
+
+/// Whether to watch for drift between the cameras, and whether to undo it.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
-pub struct DriftSettings {}
+pub struct DriftSettings {
+    /// Measures in each frame how far the rows are off, and warns.
+    pub monitor: bool,
+    /// Lets a pipeline correct the rectification between frames.
+    pub correct: bool,
+}
+
+impl Default for DriftSettings {
+    fn default() -> Self {
+        Self { monitor: true, correct: false }
+    }
+}
+
+/// What was found in one cell. It is all zeros if the cell has no corner, or the best place is on the
+/// search's border.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Probe {
+    /// The patch's first pixel in the left image.
+    left: [i32; 2],
+    /// The first pixel of the best patch in the right image.
+    right: [i32; 2],
+    /// The costs of that patch and of its eight neighbors, row by row.
+    costs: [u32; 9],
+}
 
 pub(crate) fn add(
-    _plan: &mut Plan,
-    _gray: [Buf<u8>; 2],
-    _matches: Buf<Match>,
-    _range: Range,
-    _settings: &DriftSettings,
+    plan: &mut Plan,
+    gray: [Buf<u8>; 2],
+    matches: Buf<Match>,
+    range: Range,
+    settings: &DriftSettings,
 ) -> Result<()> {
+    if settings.correct && !settings.monitor {
+        return Err(crate::Error::Settings("drift.correct needs drift.monitor; turn that on too".into()));
+    }
+    if settings.monitor && matches.size.width >= SMALLEST.width && matches.size.height >= SMALLEST.height {
+        let probes = plan.buffer("drift probes", CELLS);
+        let stage = Probing { gray, matches, probes, min_disparity: range.min };
+        plan.push(STEP, stage, &[gray[0].id, gray[1].id, matches.id], &[probes.id]);
+        plan.export(PROBES, probes);
+    }
     Ok(())
+}
+
+/// The size of the images that the plan's probes are taken in.
+pub(crate) fn image_size(plan: &Plan) -> Option<Size> {
+    plan.steps.iter().find(|step| step.name == STEP).map(|step| plan.buffers[step.reads[0].0].size)
+}
+
+struct Probing {
+    gray: [Buf<u8>; 2],
+    matches: Buf<Match>,
+    probes: Buf<Probe>,
+    min_disparity: i32,
+}
+
+impl Stage for Probing {
+    fn reference(&self, memory: &Memory) {
+        let (left, right, matches) =
+            (memory.read(self.gray[0]), memory.read(self.gray[1]), memory.read(self.matches));
+        memory.write(self.probes).fill_with(|cell_x, cell_y| {
+            let candidates = (0..CANDIDATES * CANDIDATES).filter_map(|index| {
+                let [x, y] = candidate([cell_x, cell_y], index, left.size());
+                Some((cornerness(&left, x, y), [x, y], self.matched_column(&matches, x, y)?))
+            });
+            // The last of equally good candidates wins.
+            let best = candidates.filter(|&(score, ..)| score > 0).max_by_key(|&(score, ..)| score);
+            best.and_then(|(_, at, right_x)| search(&left, &right, at, right_x)).unwrap_or_default()
+        });
+    }
+
+    fn cuda(&self, kernels: &mut Kernels) {
+        kernels
+            .launch(kernel_source!("drift.cu"), "drift")
+            .define("CANDIDATES", CANDIDATES)
+            .define("PATCH_WIDTH", PATCH.width)
+            .define("PATCH_HEIGHT", PATCH.height)
+            .define("REACH_X", REACH.width)
+            .define("REACH_Y", REACH.height)
+            .shape([CELLS.width, CELLS.height, 1], [PATCH.pixels(), 1, 1])
+            .input(self.gray[0])
+            .input(self.gray[1])
+            .input(self.matches)
+            .output(self.probes)
+            .value(self.min_disparity);
+    }
+}
+
+impl Probing {
+    /// Where the patch at `(x, y)` starts in the right image, if it has a match with room to search around it.
+    fn matched_column(&self, matches: &Plane<Match>, x: usize, y: usize) -> Option<usize> {
+        let found = matches[(x + PATCH.width / 2, y + PATCH.height / 2)];
+        let disparity =
+            self.min_disparity + (i32::from(found.level) + LEVELS_PER_PIXEL / 2) / LEVELS_PER_PIXEL;
+        let column = usize::try_from(x as i32 - disparity).ok()?;
+        let has_room = column >= REACH.width && column + PATCH.width + REACH.width <= matches.size().width;
+        (found.is_valid() && has_room).then_some(column)
+    }
+}
+
+/// The first pixel of a cell's candidate patch. The candidates of all cells make one even grid.
+fn candidate([cell_x, cell_y]: [usize; 2], index: usize, size: Size) -> [usize; 2] {
+    let (column, row) = (cell_x * CANDIDATES + index % CANDIDATES, cell_y * CANDIDATES + index / CANDIDATES);
+    let (across, down) = (size.width - PATCH.width - 1, size.height - PATCH.height - 2 * REACH.height);
+    [
+        column * across / (CELLS.width * CANDIDATES - 1),
+        REACH.height + row * down / (CELLS.height * CANDIDATES - 1),
+    ]
+}
+
+#[inline]
+fn patch_row(image: &Plane<u8>, x: usize, y: usize) -> [u8; PATCH.width] {
+    let row = &image.row(y)[x..x + PATCH.width];
+    from_fn(|i| row[i])
+}
+
+/// The least contrast along four directions. An edge has none along itself, and would slide.
+fn cornerness(image: &Plane<u8>, x: usize, y: usize) -> u32 {
+    let contrast = |a: [u8; PATCH.width], b: [u8; PATCH.width]| {
+        (0..PATCH.width).map(|i| u32::from(a[i].abs_diff(b[i]))).sum::<u32>()
+    };
+    let mut sums = [0; 4];
+    for y in y..y + PATCH.height {
+        let [here, beside, below, diagonal] =
+            [(x, y), (x + 1, y), (x, y + 1), (x + 1, y + 1)].map(|(x, y)| patch_row(image, x, y));
+        sums[0] += contrast(here, beside);
+        sums[1] += contrast(here, below);
+        sums[2] += contrast(here, diagonal);
+        sums[3] += contrast(beside, below);
+    }
+    sums.into_iter().fold(u32::MAX, u32::min)
+}
+
+/// The variance of the differences, times the square of their number. Unequal brightness does not count.
+#[inline]
+fn cost(patch: &[[u8; PATCH.width]; PATCH.height], right: &Plane<u8>, x: usize, y: usize) -> u32 {
+    let (mut sum, mut squares) = (0, 0);
+    for (row, left) in patch.iter().enumerate() {
+        let right = patch_row(right, x, y + row);
+        for i in 0..PATCH.width {
+            let difference = i32::from(left[i]) - i32::from(right[i]);
+            sum += difference;
+            squares += difference * difference;
+        }
+    }
+    (PATCH.pixels() as i32 * squares - sum * sum) as u32
+}
+
+fn search(left: &Plane<u8>, right: &Plane<u8>, [x, y]: [usize; 2], right_x: usize) -> Option<Probe> {
+    let patch = from_fn(|row| patch_row(left, x, y + row));
+    let place = |index: usize| {
+        [right_x - REACH.width + index % SEARCH.width, y - REACH.height + index / SEARCH.width]
+    };
+    let costs: [u32; SEARCH.pixels()] =
+        from_fn(|index| cost(&patch, right, place(index)[0], place(index)[1]));
+    // The first of equally good places wins.
+    let best = (0..costs.len()).min_by_key(|&index| costs[index])?;
+    let is_inside = (1..SEARCH.width - 1).contains(&(best % SEARCH.width))
+        && (1..SEARCH.height - 1).contains(&(best / SEARCH.width));
+    is_inside.then(|| Probe {
+        left: [x as i32, y as i32],
+        right: place(best).map(|at| at as i32),
+        costs: from_fn(|i| costs[best + i / 3 * SEARCH.width + i % 3 - SEARCH.width - 1]),
+    })
 }
