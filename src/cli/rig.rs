@@ -7,10 +7,11 @@ use anyhow::{bail, ensure};
 use serde::Serialize;
 
 use super::print;
-use super::rig_options::{HintOptions, check_free, list, save};
+use super::rig_options::{HintOptions, list, save};
 use crate::Size;
 use crate::camera::{Camera, Geometry, Layout, RectifySettings, Rig, extent, vector_from_rotation};
 use crate::io::calibration::{self, Calibration, native, opencv, ros};
+use crate::io::output::atomic::refuse_existing;
 
 /// What a good match is off by.
 const DISPARITY_ERROR_PX: f64 = 0.25;
@@ -129,7 +130,7 @@ fn convert(rig: &Rig, args: &Args) -> anyhow::Result<()> {
             };
             let (paths, texts) =
                 (["left.yaml", "right.yaml"].map(|name| folder.join(name)), ros::write(rig)?);
-            paths.iter().try_for_each(|path| check_free(path, args.overwrite))?;
+            paths.iter().try_for_each(|path| refuse_existing(path, args.overwrite))?;
             return Ok(paths
                 .iter()
                 .zip(&texts)

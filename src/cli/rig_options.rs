@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use crate::camera::{Flip, RectifySettings};
 use crate::io::calibration::{self, Calibration, Hints, LensModel};
-use crate::{Error, Result, Size};
+use crate::io::output::atomic::{AtomicFile, cannot_write, refuse_existing};
+use crate::{Result, Size};
 
 /// What a calibration file may leave out.
 #[derive(Clone, clap::Args)]
@@ -77,26 +78,10 @@ pub(super) fn list<T: std::str::FromStr, const N: usize>(text: &str) -> Result<[
         .ok_or_else(|| format!("give {N} numbers with commas between them"))
 }
 
-/// Refuses to go on if that would replace a file unasked. A calibration is a lot of work to lose.
-pub(super) fn check_free(path: &Path, overwrite: bool) -> Result<()> {
-    if path.exists() && !overwrite {
-        return Err(Error::file(path, "exists already; choose another name, or pass --overwrite"));
-    }
-    Ok(())
-}
-
-/// Writes a file that is either whole or absent.
+/// Writes a file that is either whole or absent, and replaces none unasked.
 pub(super) fn save(path: &Path, text: &str, overwrite: bool) -> Result<()> {
-    use std::os::unix::fs::PermissionsExt;
-    check_free(path, overwrite)?;
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let write = || {
-        std::fs::create_dir_all(folder)?;
-        let mut file =
-            tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder)?;
-        file.write_all(text.as_bytes())?;
-        file.as_file().sync_all()?;
-        file.persist(path).map(drop).map_err(|failure| failure.error)
-    };
-    write().map_err(|cause: std::io::Error| Error::file(path, format!("cannot be written: {cause}")))
+    refuse_existing(path, overwrite)?;
+    let mut file = AtomicFile::create(path)?;
+    file.write_all(text.as_bytes()).map_err(|cause| cannot_write(path, &cause))?;
+    file.commit()
 }

@@ -1,9 +1,0 @@
-//! `vergence calibrate`.
-
-/// Calibrate a rig from views of a board
-#[derive(clap::Args)]
-pub(super) struct Args {}
-
-pub(super) fn run(_args: Args) -> anyhow::Result<()> {
-    anyhow::bail!("this build lacks the command")
-}
