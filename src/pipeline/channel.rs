@@ -186,7 +186,7 @@ impl Limit {
 
 /// The replies to one [`Submitter`], or to the sources, in order. Several threads may share it.
 pub struct Replies {
-    received: Receiver<(Reply, Ticket)>,
+    pub(super) received: Receiver<(Reply, Ticket)>,
     pub(super) limit: Option<Limit>,
     _submitted: Arc<AtomicU64>,
     shared: Shared,

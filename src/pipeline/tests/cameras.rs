@@ -75,7 +75,6 @@ fn oldest_result_ns(processing: u64, result_buffers: usize) -> u64 {
     let (mut has_reply, mut next_read) = (false, 8);
     for step in 0..800 {
         bench.now_ns.store(step * PERIOD_NS / 4, SeqCst);
-
         if step % 4 == 0 {
             bench.shoot(step / 4, counted);
             until(|| status.statistics().pairs == step / 4 + 1);
@@ -84,10 +83,11 @@ fn oldest_result_ns(processing: u64, result_buffers: usize) -> u64 {
         if busy_until.take_if(|until| *until == step).is_some() {
             until(|| on_their_way(status) == 1 + u64::from(is_waiting) + u64::from(has_reply));
             release.send(()).unwrap();
+            until(|| !replies.received.is_empty());
             has_reply = true;
         }
         if busy_until.is_none() && std::mem::take(&mut is_waiting) {
-            entered.recv().unwrap();
+            entered.recv_timeout(Duration::from_secs(60)).unwrap();
             busy_until = Some(step + processing);
             // With two buffers, the waiting reply gives way while the consumer holds the other.
             has_reply &= result_buffers > 2 || held.is_none();
