@@ -19,7 +19,10 @@ pub fn alone(variables: &[(&str, &str)], body: impl FnOnce()) {
         return body();
     }
     let (folder, thread) = (tempfile::tempdir().unwrap(), std::thread::current());
-    let output = Command::new(env::current_exe().unwrap())
+    // Tests for another architecture start through a runner, such as qemu.
+    let mut words = env::var_os("VERGENCE_TEST_RUNNER").into_iter().chain([env::current_exe().unwrap().into()]);
+    let output = Command::new(words.next().unwrap())
+        .args(words)
         .args(["--exact", thread.name().unwrap(), "--nocapture"])
         .env(ALONE, "1")
         .env(REPORT, folder.path().join("report.json"))
@@ -30,10 +33,13 @@ pub fn alone(variables: &[(&str, &str)], body: impl FnOnce()) {
     let said = [output.stdout, output.stderr].concat();
     let said = String::from_utf8_lossy(&said);
     assert!(output.status.success() && said.contains("1 passed"), "{said}");
+    if let Some((_, why)) = said.split_once("SKIPPED ").and_then(|(_, notice)| notice.lines().next()?.split_once(": ")) {
+        skipped(why);
+    }
 }
 
 /// Whether the driver is the stand-in. If not, it says that the test is skipped.
-pub fn emulated() -> bool {
+fn emulated() -> bool {
     let emulated = env::var_os("VERGENCE_EMULATOR_KERNELS").is_some();
     if !emulated {
         skipped("it needs the stand-in driver; run it under scripts/emulate");

@@ -1,5 +1,6 @@
 //! Tests of the command and the public interface, in one binary so that it links once.
 
+mod allocation;
 mod bags;
 mod calibrate;
 mod demo;
