@@ -34,6 +34,11 @@ pub(crate) trait Stage: Send + Sync + 'static {
     fn cpu(&self) -> Option<Worker> {
         None
     }
+
+    /// The host memory that the tuned version or the reference takes for itself, where that is large.
+    fn host_scratch_bytes(&self, _tuned: bool) -> usize {
+        0
+    }
 }
 
 /// A stage with its place in the plan.

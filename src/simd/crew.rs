@@ -1,5 +1,6 @@
 //! Tasks shared among the threads of the current pool, each thread with scratch memory of its own.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use bytemuck::Pod;
@@ -10,6 +11,22 @@ use crate::image::Plane;
 /// The height of bands, at most `most`, that gives every thread the same number of them.
 pub(crate) fn band_rows(height: usize, most: usize) -> usize {
     height.div_ceil(height.div_ceil(most).next_multiple_of(rayon::current_num_threads()))
+}
+
+/// Counts a thread as busy until it is dropped, as it also is by a panic.
+struct Working<'a>(&'a AtomicUsize);
+
+impl<'a> Working<'a> {
+    fn start(busy: &'a AtomicUsize) -> Self {
+        busy.fetch_add(1, Ordering::Relaxed);
+        Self(busy)
+    }
+}
+
+impl Drop for Working<'_> {
+    fn drop(&mut self) {
+        self.0.fetch_sub(1, Ordering::Relaxed);
+    }
 }
 
 pub(crate) struct Crew<T>(Vec<T>);
@@ -26,11 +43,17 @@ impl<T: Send> Crew<T> {
         tasks: impl Iterator<Item = Task> + Send,
         work: impl Fn(&mut T, Task) + Sync,
     ) {
-        let tasks = Mutex::new(tasks);
+        let (tasks, busy) = (Mutex::new(tasks), AtomicUsize::new(0));
         let next = || tasks.lock().unwrap_or_else(PoisonError::into_inner).next();
         self.0.par_iter_mut().with_max_len(1).for_each(|scratch| {
+            let working = Working::start(&busy);
             while let Some(task) = next() {
                 work(scratch, task);
+            }
+            drop(working);
+            // A thread that left now would fall asleep, and waking it takes longer than most stages.
+            while busy.load(Ordering::Relaxed) > 0 {
+                std::thread::yield_now();
             }
         });
     }

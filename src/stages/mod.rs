@@ -15,6 +15,7 @@ mod levels;
 pub(crate) mod lines;
 pub(crate) mod matching;
 pub(crate) mod median;
+mod pointwise;
 pub(crate) mod prefilter;
 pub(crate) mod probe;
 pub(crate) mod rectify;

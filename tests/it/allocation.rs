@@ -36,15 +36,18 @@ fn allocations(matcher: Matcher, preset: Preset, frames: usize) -> usize {
     let (size, format) = (Size::new(64, 24), PixelFormat::Bgr8);
     let mut config = Config::new(size, format);
     config.rig = Some(Rig::ideal(size, 60.0, 0.1).unwrap());
-    config.outputs = Outputs::of(&[Disparity, Reason, Confidence, Depth, DepthSigma, Cloud, Left, Right, Lines, Map]);
+    config.outputs =
+        Outputs::of(&[Disparity, Reason, Confidence, Depth, DepthSigma, Cloud, Left, Right, Lines, Map]);
     let settings = &mut config.settings;
     (settings.backend, settings.threads, settings.disparities) = (Backend::Cpu, Some(3), 16);
-    (settings.matcher, settings.preset, settings.filter.fill, settings.temporal.enabled) = (matcher, preset, true, true);
+    (settings.matcher, settings.preset, settings.filter.fill, settings.temporal.enabled) =
+        (matcher, preset, true, true);
     let mut engine = Engine::new(config).unwrap();
 
     let mut texture = vec![0; 3 * (size.pixels() + 8)];
     fastrand::Rng::with_seed(1).fill(&mut texture);
-    let view = |shift: usize| ImageView::new(&texture[3 * shift..][..3 * size.pixels()], size, format).unwrap();
+    let view =
+        |shift: usize| ImageView::new(&texture[3 * shift..][..3 * size.pixels()], size, format).unwrap();
     // Threads set up their own state when they first run or wait.
     drop(engine.process(view(0), view(0)).unwrap());
     let before = ALLOCATIONS.load(Ordering::Relaxed);

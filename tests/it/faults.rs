@@ -20,7 +20,8 @@ pub fn alone(variables: &[(&str, &str)], body: impl FnOnce()) {
     }
     let (folder, thread) = (tempfile::tempdir().unwrap(), std::thread::current());
     // Tests for another architecture start through a runner, such as qemu.
-    let mut words = env::var_os("VERGENCE_TEST_RUNNER").into_iter().chain([env::current_exe().unwrap().into()]);
+    let mut words =
+        env::var_os("VERGENCE_TEST_RUNNER").into_iter().chain([env::current_exe().unwrap().into()]);
     let output = Command::new(words.next().unwrap())
         .args(words)
         .args(["--exact", thread.name().unwrap(), "--nocapture"])
@@ -33,7 +34,9 @@ pub fn alone(variables: &[(&str, &str)], body: impl FnOnce()) {
     let said = [output.stdout, output.stderr].concat();
     let said = String::from_utf8_lossy(&said);
     assert!(output.status.success() && said.contains("1 passed"), "{said}");
-    if let Some((_, why)) = said.split_once("SKIPPED ").and_then(|(_, notice)| notice.lines().next()?.split_once(": ")) {
+    if let Some((_, why)) =
+        said.split_once("SKIPPED ").and_then(|(_, notice)| notice.lines().next()?.split_once(": "))
+    {
         skipped(why);
     }
 }

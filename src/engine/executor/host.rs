@@ -2,97 +2,128 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
+use rayon::prelude::*;
+
+use super::threads::Threads;
 use super::{Executor, SLOTS};
 use crate::engine::pool::{Block, Lease};
-use crate::engine::program::layout;
+use crate::engine::program::{layout, result_bytes};
 use crate::plan::{BufId, Memory, Plan, Worker};
+use crate::simd::Chosen;
 use crate::{Error, ImageView, Outputs, Result};
 
+/// The share of a result that one thread copies at a time.
+const COPY_BYTES: usize = 256 << 10;
+
 pub(crate) struct HostExecutor {
-    threads: rayon::ThreadPool,
-    stages: Stages,
-    tuned: bool,
-    /// The outputs of the latest frame, and the steps that they need.
-    selected: (Outputs, Vec<bool>),
+    threads: Threads<Stages>,
     finished: VecDeque<Lease>,
 }
 
 struct Stages {
     plan: Arc<Plan>,
     memory: Memory,
+    tuned: bool,
     /// For each step, its tuned code if it has any and it is wanted.
     workers: Vec<Option<Worker>>,
+    /// The steps to run, and the outputs that they were chosen for.
+    chosen: (Vec<bool>, Option<Outputs>),
+    /// Where the running frame's outputs go.
+    lease: Option<Lease>,
+    elapsed: Duration,
 }
 
 impl Stages {
-    fn run(&mut self, chosen: &[bool]) {
-        for ((step, worker), _) in
-            self.plan.steps.iter().zip(&mut self.workers).zip(chosen).filter(|(_, on)| **on)
-        {
+    /// It runs inside the pool, where a worker can size its scratch memory by the number of threads.
+    fn hire(&mut self) {
+        // The old workers go first, so that their scratch memory is never held twice.
+        self.workers.clear();
+        self.workers
+            .extend(self.plan.steps.iter().map(|step| self.tuned.then(|| step.stage.cpu()).flatten()));
+        self.chosen.1 = None;
+    }
+
+    fn run(&mut self) {
+        let start = Instant::now();
+        let steps = self.plan.steps.iter().zip(&mut self.workers).zip(&self.chosen.0);
+        for ((step, worker), _) in steps.filter(|(_, chosen)| **chosen) {
             match worker {
                 Some(worker) => worker(&self.memory),
                 None => step.stage.reference(&self.memory),
             }
         }
+        self.elapsed = start.elapsed();
+        let (Some(lease), Some(outputs)) = (&mut self.lease, self.chosen.1) else { return };
+        for (export, place) in layout(&self.plan).filter(|(export, _)| export.outputs.intersects(outputs)) {
+            let (from, to) = (&*self.memory.bytes(export.buffer), &mut lease.as_mut()[place]);
+            to.par_chunks_mut(COPY_BYTES)
+                .zip(from.par_chunks(COPY_BYTES))
+                .for_each(|(to, from)| to.copy_from_slice(from));
+        }
     }
+}
+
+/// What Linux could give us without swapping. Elsewhere it is not known.
+fn available_bytes() -> Option<usize> {
+    let text = std::fs::read_to_string("/proc/meminfo").ok()?;
+    let kibibytes = text.lines().find_map(|line| line.strip_prefix("MemAvailable:")?.strip_suffix("kB"))?;
+    kibibytes.trim().parse::<usize>().ok()?.checked_mul(1024)
+}
+
+/// Refuses a plan for which the system would sooner or later kill the process.
+fn check_memory(plan: &Plan, tuned: bool, available: usize) -> Result<()> {
+    let buffers = plan.used_buffers().map(|(_, spec)| spec.storage().pixels());
+    let scratch = plan.steps.iter().map(|step| step.stage.host_scratch_bytes(tuned));
+    let needed = buffers.chain(scratch).sum::<usize>() + result_bytes(plan);
+    if needed <= available {
+        return Ok(());
+    }
+    Err(Error::Unavailable(format!(
+        "too little memory: {} MiB are needed and {} are available; use smaller frames, fewer disparities or a faster preset",
+        needed >> 20,
+        available >> 20
+    )))
 }
 
 impl HostExecutor {
     /// Runs each stage's tuned code if `tuned`, and otherwise its reference. 0 threads means one per core.
     pub fn new(plan: Arc<Plan>, tuned: bool, threads: usize) -> Result<Self> {
-        let threads = rayon::ThreadPoolBuilder::new()
-            .num_threads(threads)
-            .thread_name(|index| format!("vergence-cpu-{index}"))
-            .build()
-            .map_err(|cause| {
-                Error::Unavailable(format!("cannot start the CPU's threads: {cause}; ask for fewer"))
-            })?;
-        let stages = Stages { memory: Memory::new(&plan), plan: plan.clone(), workers: Vec::new() };
-        let mut executor = Self {
-            threads,
-            stages,
+        Chosen::checked()?;
+        check_memory(&plan, tuned, available_bytes().unwrap_or(usize::MAX))?;
+        let stages = Stages {
+            memory: Memory::new(&plan),
+            plan,
             tuned,
-            selected: Default::default(),
-            finished: VecDeque::with_capacity(SLOTS),
+            workers: Vec::new(),
+            chosen: Default::default(),
+            lease: None,
+            elapsed: Duration::ZERO,
         };
-        executor.hire(plan);
-        Ok(executor)
-    }
-
-    fn hire(&mut self, plan: Arc<Plan>) {
-        let (stages, tuned) = (&mut self.stages, self.tuned);
-        // The old workers go first, so that their scratch memory is never held twice.
-        stages.workers.clear();
-        // Inside the pool, a worker can size its scratch memory by the number of threads.
-        stages.workers = self
-            .threads
-            .install(|| plan.steps.iter().map(|step| tuned.then(|| step.stage.cpu()).flatten()).collect());
-        self.selected.1 = plan.needed_steps(self.selected.0);
-        stages.plan = plan;
+        let mut threads = Threads::new(threads, stages)?;
+        threads.run(Stages::hire);
+        Ok(Self { threads, finished: VecDeque::with_capacity(SLOTS) })
     }
 }
 
 impl Executor for HostExecutor {
-    fn start(&mut self, images: &[ImageView<'_>], outputs: Outputs, mut lease: Lease) -> Result<()> {
-        if self.selected.0 != outputs {
-            self.selected = (outputs, self.stages.plan.needed_steps(outputs));
+    fn start(&mut self, images: &[ImageView<'_>], outputs: Outputs, lease: Lease) -> Result<()> {
+        let mut stages = self.threads.state();
+        if stages.chosen.1 != Some(outputs) {
+            stages.chosen = (stages.plan.needed_steps(outputs), Some(outputs));
         }
-        let Stages { plan, memory, .. } = &self.stages;
+        let Stages { plan, memory, .. } = &*stages;
         for (id, image) in plan.inputs.iter().zip(images).filter(|(id, _)| plan.uses(**id)) {
             let row_bytes = plan.buffers[id.0].storage().width;
             for (to, from) in memory.bytes_mut(*id).chunks_exact_mut(row_bytes).zip(image.rows()) {
                 to.copy_from_slice(from);
             }
         }
-        self.threads.install(|| self.stages.run(&self.selected.1));
-        for (export, place) in
-            layout(&self.stages.plan).filter(|(export, _)| export.outputs.intersects(outputs))
-        {
-            lease.as_mut()[place].copy_from_slice(&self.stages.memory.bytes(export.buffer));
-        }
-        self.finished.push_back(lease);
+        stages.lease = Some(lease);
+        drop(stages);
+        self.threads.run(Stages::run);
+        self.finished.extend(self.threads.state().lease.take());
         Ok(())
     }
 
@@ -101,8 +132,9 @@ impl Executor for HostExecutor {
     }
 
     fn adopt(&mut self, plan: Arc<Plan>) -> Result<()> {
-        self.stages.memory.load_tables(&plan);
-        self.hire(plan);
+        self.threads.state().memory.load_tables(&plan);
+        self.threads.state().plan = plan;
+        self.threads.run(Stages::hire);
         Ok(())
     }
 
@@ -111,16 +143,31 @@ impl Executor for HostExecutor {
     }
 
     fn read(&mut self, id: BufId) -> Result<Vec<u8>> {
-        Ok(self.stages.memory.bytes(id).to_vec())
+        Ok(self.threads.state().memory.bytes(id).to_vec())
     }
 
     fn time(&mut self, steps: &[bool], runs: usize) -> Result<Vec<f64>> {
-        let stages = &mut self.stages;
-        let mut timed_run = || {
-            let start = Instant::now();
-            stages.run(steps);
-            start.elapsed().as_secs_f64() * 1e3
+        self.threads.state().chosen = (steps.to_vec(), None);
+        let timed_run = |_| {
+            self.threads.run(Stages::run);
+            self.threads.state().elapsed.as_secs_f64() * 1e3
         };
-        Ok(self.threads.install(|| (0..runs).map(|_| timed_run()).collect()))
+        Ok((0..runs).map(timed_run).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Config, PixelFormat, Program, Size};
+
+    #[test]
+    fn a_volume_that_does_not_fit_is_refused() {
+        let mut config = Config::new(Size::new(4000, 3000), PixelFormat::Gray8);
+        config.settings.disparities = 512;
+        let program = Program::new(config).unwrap();
+        let refusal = check_memory(program.plan(), true, 2 << 30).unwrap_err().to_string();
+        assert!(refusal.contains("2048 are available") && refusal.contains("fewer disparities"), "{refusal}");
+        assert_eq!(check_memory(program.plan(), true, 8 << 30), Ok(()));
     }
 }

@@ -3,6 +3,7 @@
 mod cuda;
 mod graph;
 mod host;
+mod threads;
 
 use std::sync::Arc;
 

@@ -2,9 +2,10 @@
 
 mod cuda;
 
+use super::pointwise;
 use crate::error::check_range;
 use crate::image::{Plane, Rgba};
-use crate::plan::{Buf, Kernels, Memory, Plan, Stage};
+use crate::plan::{Buf, Kernels, Memory, Plan, Stage, Worker};
 use crate::{PixelFormat, Result, Size};
 
 /// Converts a pair of raw frames. `gray_bits` applies to 16-bit gray only.
@@ -114,6 +115,18 @@ impl Stage for Color {
 
     fn cuda(&self, kernels: &mut Kernels) {
         cuda::color(self, kernels);
+    }
+
+    fn cpu(&self) -> Option<Worker> {
+        let (raw, rgb) = (self.raw.id, self.rgb);
+        match self.format {
+            PixelFormat::Gray8 => pointwise::worker(raw, rgb, |gray| [gray, gray, gray, 255]),
+            PixelFormat::Rgb8 => pointwise::worker(raw, rgb, |[r, g, b]: [u8; 3]| [r, g, b, 255]),
+            PixelFormat::Bgr8 => pointwise::worker(raw, rgb, |[b, g, r]: [u8; 3]| [r, g, b, 255]),
+            PixelFormat::Rgba8 => pointwise::worker(raw, rgb, |[r, g, b, _]: Rgba| [r, g, b, 255]),
+            PixelFormat::Bgra8 => pointwise::worker(raw, rgb, |[b, g, r, _]: Rgba| [r, g, b, 255]),
+            _ => None,
+        }
     }
 }
 

@@ -1,8 +1,10 @@
 //! Unpacks the finished matches into disparity, reason and confidence.
 
-use super::matching::{Match, Range};
+use super::levels::Word;
+use super::matching::{Match, Range, Reason};
+use super::pointwise;
 use crate::Output;
-use crate::plan::{Buf, Kernels, Memory, Plan, Port, Source, Stage, kernel_source};
+use crate::plan::{Buf, Kernels, Memory, Plan, Port, Source, Stage, Worker, kernel_source};
 
 pub(crate) const DISPARITY: Port<f32> = Port::of("disparity", Output::Disparity);
 pub(crate) const REASON: Port<u8> = Port::of("reason", Output::Reason);
@@ -43,6 +45,15 @@ impl Stage for Disparity {
         let launch = kernels.launch(SOURCE, "disparity").cover_quads(self.matches.size);
         launch.input(self.matches).output(self.disparity).value(self.range.min);
     }
+
+    fn cpu(&self) -> Option<Worker> {
+        let range = self.range;
+        pointwise::worker(self.matches.id, self.disparity, move |found| {
+            let found = Word::of(found);
+            let has_level = found.is_valid() | (found.tag() & 0xff == Reason::Filled as u16);
+            if has_level { range.disparity_px(found.level()) } else { f32::INFINITY }
+        })
+    }
 }
 
 /// Copies one byte of each match.
@@ -61,5 +72,10 @@ impl Stage for Field {
     fn cuda(&self, kernels: &mut Kernels) {
         let launch = kernels.launch(SOURCE, "disparity_field").cover_quads(self.matches.size);
         launch.input(self.matches).output(self.field).value(self.byte as i32);
+    }
+
+    fn cpu(&self) -> Option<Worker> {
+        let shift = 8 * self.byte;
+        pointwise::worker(self.matches.id, self.field, move |word| (u32::from_le(word) >> shift) as u8)
     }
 }

@@ -1,7 +1,7 @@
 //! RGB to gray, by the BT.601 weights.
 
 use crate::image::Rgba;
-use crate::plan::{Buf, Kernels, Memory, Plan, Stage, kernel_source};
+use crate::plan::{Buf, Kernels, Memory, Plan, Stage, Worker, kernel_source};
 
 pub(crate) fn add(plan: &mut Plan, rgb: [Buf<Rgba>; 2]) -> [Buf<u8>; 2] {
     [("gray left", rgb[0]), ("gray right", rgb[1])].map(|(name, rgb)| {
@@ -34,6 +34,10 @@ impl Stage for Gray {
             .cover_quads(self.gray.size)
             .input(self.rgb)
             .output(self.gray);
+    }
+
+    fn cpu(&self) -> Option<Worker> {
+        super::pointwise::worker(self.rgb.id, self.gray, gray_of)
     }
 }
 

@@ -21,7 +21,7 @@ const WALL: u16 = 1 << 14;
 
 /// The entries of one cell.
 #[inline(always)]
-pub(super) fn lanes(count: usize) -> usize {
+pub(in crate::stages::sgm) fn lanes(count: usize) -> usize {
     count.next_multiple_of(WIDEST_LANES)
 }
 

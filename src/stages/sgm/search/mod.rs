@@ -75,4 +75,9 @@ impl Stage for Search {
     fn cpu(&self) -> Option<Worker> {
         Some(cpu::search(*self))
     }
+
+    fn host_scratch_bytes(&self, tuned: bool) -> usize {
+        let totals = cpu::lanes(self.range.count) * size_of::<u16>();
+        self.cells.size.pixels() * if tuned { totals } else { totals + self.range.count }
+    }
 }
