@@ -19,11 +19,7 @@ pub fn alone(variables: &[(&str, &str)], body: impl FnOnce()) {
         return body();
     }
     let (folder, thread) = (tempfile::tempdir().unwrap(), std::thread::current());
-    // Tests for another architecture start through a runner, such as qemu.
-    let mut words =
-        env::var_os("VERGENCE_TEST_RUNNER").into_iter().chain([env::current_exe().unwrap().into()]);
-    let output = Command::new(words.next().unwrap())
-        .args(words)
+    let output = Command::new(env::current_exe().unwrap())
         .args(["--exact", thread.name().unwrap(), "--nocapture"])
         .env(ALONE, "1")
         .env(REPORT, folder.path().join("report.json"))
