@@ -16,7 +16,7 @@ use super::queue::Overload;
 use super::status::Status;
 use super::threads::{Bell, Failure, Signal, guarded, spawn};
 use super::watcher::{Assignment, Watcher};
-use crate::{Backend, Config, Error, Image, ImagePool, Result};
+use crate::{Backend, Config, Error, ImagePool, Result};
 
 /// Enough pinned images for the pairs that are queued, in flight and being captured.
 const POOLED_IMAGES: usize = 12;
@@ -25,7 +25,7 @@ const POOLED_IMAGES: usize = 12;
 pub(crate) struct Builder {
     config: Config,
     watchers: Vec<Assignment>,
-    scripts: Vec<Script>,
+    script: Option<Script>,
     tap: Option<Tap>,
     steered: bool,
 }
@@ -41,7 +41,7 @@ struct Feeding {
 
 impl Builder {
     pub(super) fn new(config: Config) -> Self {
-        Self { config, watchers: Vec::new(), scripts: Vec::new(), tap: None, steered: true }
+        Self { config, watchers: Vec::new(), script: None, tap: None, steered: true }
     }
 
     /// The configuration that it will start with. Hooks add the outputs that they need.
@@ -57,29 +57,18 @@ impl Builder {
         self
     }
 
-    /// Asks `script` before each pair whether that needs another configuration, and starts a new
-    /// engine if it takes one. An error fails that pair.
-    pub(crate) fn before_frame(
-        mut self,
-        mut script: impl FnMut((&Image, &Image), u64, &Config) -> Result<Option<Config>> + Send + 'static,
-    ) -> Self {
-        let cue = |config| Cue { config, restart: false };
-        self.scripts.push(Box::new(move |images, index, config| Ok(script(images, index, config)?.map(cue))));
-        self
-    }
-
     /// Ignores the changes that watchers advise.
     pub(crate) fn unsteered(mut self) -> Self {
         self.steered = false;
         self
     }
 
-    /// Takes changes from `script`, given each pair's index.
+    /// Takes changes from `script`, given each pair's index. An error fails that pair.
     pub(crate) fn replay(
         mut self,
-        mut script: impl FnMut(u64, &Config) -> Result<Option<Cue>> + Send + 'static,
+        script: impl FnMut(u64, &Config) -> Result<Option<Cue>> + Send + 'static,
     ) -> Self {
-        self.scripts.push(Box::new(move |_, index, config| script(index, config)));
+        self.script = Some(Box::new(script));
 
         self
     }
@@ -97,7 +86,7 @@ impl Builder {
 
     /// Adds the watchers that the settings ask for.
     fn with_watchers_of_settings(self) -> Result<Self> {
-        let mut builder = crate::lines::live::attach(self)?;
+        let mut builder = super::drift::attach(crate::lines::live::attach(self)?);
         builder.watchers.iter_mut().for_each(|assignment| assignment.muted = !builder.steered);
         Ok(builder)
     }
@@ -157,7 +146,7 @@ impl Builder {
         abandoned: Signal,
         ready: &Sender<(Control, Option<ImagePool>)>,
     ) {
-        let Self { config, watchers, scripts, tap, .. } = self;
+        let Self { config, watchers, script, tap, .. } = self;
         let driver = match guarded("starting the engine", || Driver::new(config, shared.status.clone())) {
             Ok(driver) => driver,
             Err(error) => return shared.failure.note(Err(error)),
@@ -177,7 +166,7 @@ impl Builder {
             shared: shared.clone(),
             abandoned,
             eyes: Vec::new(),
-            scripts,
+            script,
             tap,
             collected: 0,
         };

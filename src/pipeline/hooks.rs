@@ -1,7 +1,7 @@
 //! What the owner thread calls before and after each pair, for recording and replay.
 
 use super::driver::Images;
-use crate::{Config, Image, Program, Result};
+use crate::{Config, Program, Result};
 
 /// A configuration that takes effect with the coming pair.
 pub(crate) struct Cue {
@@ -10,8 +10,8 @@ pub(crate) struct Cue {
     pub(crate) restart: bool,
 }
 
-/// Gets the coming pair, its index and the present configuration. An error fails that pair.
-pub(super) type Script = Box<dyn FnMut((&Image, &Image), u64, &Config) -> Result<Option<Cue>> + Send>;
+/// Gets the coming pair's index and the present configuration. An error fails that pair.
+pub(super) type Script = Box<dyn FnMut(u64, &Config) -> Result<Option<Cue>> + Send>;
 
 /// A pair that the engine has processed, and all that its results depend on.
 pub(crate) struct Taken {

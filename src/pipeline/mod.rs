@@ -39,6 +39,7 @@ mod channel;
 mod clock;
 mod control;
 mod decode;
+mod drift;
 mod driver;
 mod hooks;
 mod intake;

@@ -74,7 +74,7 @@ pub(super) struct Owner {
     /// Raised to end without draining.
     pub(super) abandoned: Signal,
     pub(super) eyes: Vec<Eye>,
-    pub(super) scripts: Vec<Script>,
+    pub(super) script: Option<Script>,
     pub(super) tap: Option<Tap>,
     /// How many pairs the engine has given back.
     pub(super) collected: u64,
@@ -173,7 +173,7 @@ impl Owner {
         let index = if line.lane.renumbered { number } else { index };
         let order = Order { line: line.clone(), index, time_ns, skew_ns, name, ticket };
         let prepared = match images.map(Images::new) {
-            Ok(images) => survivable(self.prepare(number, index, &images))?.map(|()| images),
+            Ok(images) => survivable(self.prepare(number, index))?.map(|()| images),
             Err(error) => Err(error),
         };
         let (error, order) = match prepared {
@@ -194,7 +194,7 @@ impl Owner {
     }
 
     /// Makes the changes that are due before a pair.
-    fn prepare(&mut self, number: u64, index: u64, images: &Images) -> Result<()> {
+    fn prepare(&mut self, number: u64, index: u64) -> Result<()> {
         for eye in 0..self.eyes.len() {
             let Some(edit) = self.eyes[eye].due_before(number)? else { continue };
             self.deliver_all()?;
@@ -203,20 +203,14 @@ impl Owner {
                 self.shared.status.notice(refusal(self.eyes[eye].name, &error));
             }
         }
-        for script in 0..self.scripts.len() {
-            let current = self.driver.engine.config();
-            let Some(Cue { mut config, restart }) =
-                self.scripts[script]((&images.0, &images.1), index, current)?
-            else {
-                continue;
-            };
-            config.result_buffers = current.result_buffers;
-            config.settings.backend = current.settings.backend;
-            self.deliver_all()?;
-            let program = Program::new(config)?;
-            if restart || survivable(self.driver.reconfigure(&program))?.is_err() {
-                self.driver.restart(program)?;
-            }
+        let Some(script) = &mut self.script else { return Ok(()) };
+        let Some(Cue { config, restart }) = script(index, self.driver.engine.config())? else {
+            return Ok(());
+        };
+        self.deliver_all()?;
+        let program = Program::new(config)?;
+        if restart || survivable(self.driver.reconfigure(&program))?.is_err() {
+            self.driver.restart(program)?;
         }
         Ok(())
     }

@@ -100,7 +100,7 @@ impl Watcher for View {
         let (setup, warnings) = (describe(config), results.warnings());
         let mut board = lock(&self.board);
         (board.setup, board.warnings, board.posted) = (setup, warnings, Some(started));
-        if !board.visited.is_some_and(|visited| visited.elapsed() < ATTENTION) {
+        if board.visited.is_none_or(|visited| visited.elapsed() >= ATTENTION) {
             // The next visitor must not be shown an old picture as if it were new.
             board.picture = None;
         } else if started >= self.resting_until {

@@ -58,7 +58,7 @@ fn on_their_way(status: &Status) -> u64 {
 fn oldest_result_ns(processing: u64, result_buffers: usize) -> u64 {
     let (bench, pairs) = Bench::new(Selection::default());
     let ((enter, entered), (release, released)) = (bounded(0), bounded(0));
-    let builder = Pipeline::builder(Config { result_buffers, ..config() }).before_frame(move |_, _, _| {
+    let builder = Pipeline::builder(Config { result_buffers, ..config() }).replay(move |_, _| {
         enter.send(()).ok();
         released.recv().ok();
         Ok(None)

@@ -68,7 +68,7 @@ fn a_run_that_changes_itself_cannot_be_sharded() {
 fn a_panic_on_the_owner_thread_or_in_a_watcher_reaches_the_consumer() {
     let builder = || Pipeline::builder(config());
     for builder in [
-        builder().before_frame(|_, index, _| if index > 1 { panic!("a bug") } else { Ok(None) }),
+        builder().replay(|index, _| if index > 1 { panic!("a bug") } else { Ok(None) }),
         builder().tap(|_| panic!("a bug")),
         builder().watch("watcher", 1, Calls(|_: &Results| panic!("a bug"))),
     ] {
@@ -81,20 +81,4 @@ fn a_panic_on_the_owner_thread_or_in_a_watcher_reaches_the_consumer() {
         assert_eq!(pipeline.reconfigure(|_| {}), Err(error.clone()));
         assert_eq!(pipeline.finish(), Err(error));
     }
-}
-
-#[test]
-fn a_script_can_follow_frames_whose_size_changes() {
-    let blank = |width| Image::new(vec![0; width * 8], Size::new(width, 8), PixelFormat::Gray8);
-    let frames = [16, 16, 24, 16]
-        .into_iter()
-        .map(move |width| Ok(Frame::pair(0, move || Ok((blank(width)?, blank(width)?)))));
-    let builder = Pipeline::builder(config()).before_frame(|(left, _), _, config| {
-        Ok((left.size() != config.size).then(|| Config { size: left.size(), ..config.clone() }))
-    });
-    let (_pipeline, replies) =
-        builder.run(Pairs::open(vec![recording(frames)], PairOptions::default()).unwrap()).unwrap();
-    let widths = std::iter::from_fn(|| replies.recv().unwrap())
-        .map(|reply| reply.results.unwrap().left().unwrap().dim().1);
-    assert_eq!(widths.collect::<Vec<_>>(), [16, 16, 24, 16]);
 }

@@ -136,9 +136,9 @@ fn a_consumer_that_never_reads_cannot_hang_the_shutdown() {
         let status = pipeline.status().clone();
         until(|| status.statistics().pairs > 8);
         if finishes {
-            drop(pipeline.finish().unwrap())
+            pipeline.finish().unwrap();
         } else {
-            drop(pipeline)
+            drop(pipeline);
         }
         drop(replies);
         assert_eq!(status.statistics().dropped, status.statistics().pairs);

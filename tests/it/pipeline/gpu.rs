@@ -51,12 +51,9 @@ impl Host {
 
     /// Resident host memory and used device memory, in bytes.
     fn memory(&self) -> [i64; 2] {
-        let status = std::fs::read_to_string("/proc/self/status").unwrap();
-        let resident = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
-        let kib: i64 = resident.trim().trim_end_matches(" kB").parse().unwrap();
         self.context.bind_to_thread().unwrap();
         let (free, total) = cudarc::driver::result::mem_get_info().unwrap();
-        [kib * 1024, (total - free) as i64]
+        [resident_bytes(), (total - free) as i64]
     }
 
     fn assert_flat(&self, what: &str, before: [i64; 2]) {
@@ -65,6 +62,12 @@ impl Host {
         println!("{what}: host memory grew by {} KiB, device memory by {} KiB", host / 1024, device / 1024);
         assert!(host < 4 * MIB && device <= 0);
     }
+}
+
+fn resident_bytes() -> i64 {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let resident = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
+    resident.trim().trim_end_matches(" kB").parse::<i64>().unwrap() * 1024
 }
 
 /// Sends `count` pairs through at full speed, checks each result, and calls `after` with its number.
@@ -169,4 +172,22 @@ fn an_illegal_access_ends_in_the_cpu_fallback() {
     submit(&submitter, 0);
     assert!(matches!(replies.recv(), Err(Error::Device(_))));
     assert_eq!(Pipeline::start(sgm(Backend::Auto)).unwrap().backend(), Backend::Cpu);
+}
+
+#[test]
+#[ignore = "takes a minute"]
+fn the_cpu_that_stands_in_for_it_has_flat_memory_too() {
+    let expected = expected(config(Backend::Cpu), DISTINCT_PAIRS);
+    let cycle = |count| stream(&Pipeline::start(config(Backend::Cpu)).unwrap(), &expected, count, |_| {});
+    (0..10).for_each(|_| cycle(100));
+    let (before, mut most) = (resident_bytes(), 0);
+    stream(&Pipeline::start(config(Backend::Cpu)).unwrap(), &expected, 100_000, |number| {
+        if number % 1000 == 0 {
+            most = most.max(resident_bytes());
+        }
+    });
+    (0..200).for_each(|_| cycle(5));
+    let growth = most.max(resident_bytes()) - before;
+    println!("100,000 frames, then 200 starts and stops: host memory grew by {} KiB", growth / 1024);
+    assert!(growth < 4 * MIB);
 }
