@@ -5,6 +5,9 @@ pub mod camera;
 mod cuda;
 mod engine;
 mod error;
+#[doc(hidden)]
+#[allow(missing_docs)]
+pub mod foreign;
 pub mod ground;
 mod image;
 mod io;

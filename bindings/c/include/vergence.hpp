@@ -1,0 +1,95 @@
+// Owning C++ wrappers of vergence.h. A failure throws vergence::Error.
+#pragma once
+
+#include <memory>
+#include <stdexcept>
+#include <string>
+
+#include "vergence.h"
+
+namespace vergence {
+
+class Error : public std::runtime_error {
+public:
+    explicit Error(VergenceStatus status) : std::runtime_error(vergence_last_error()), status(status) {}
+    VergenceStatus status;
+};
+
+namespace detail {
+
+inline void check(VergenceStatus status) {
+    if (status != VERGENCE_STATUS_OK) throw Error(status);
+}
+
+template <typename T, void (*Free)(T*)>
+class Handle {
+public:
+    // For the functions of vergence.h that have no wrapper here.
+    T* get() const { return pointer_.get(); }
+
+protected:
+    template <typename Create, typename... Args>
+    explicit Handle(Create create, Args... args) {
+        T* made = nullptr;
+        check(create(args..., &made));
+        pointer_.reset(made);
+    }
+
+private:
+    std::unique_ptr<T, void (*)(T*)> pointer_{nullptr, Free};
+};
+
+}  // namespace detail
+
+class Config : public detail::Handle<VergenceConfig, vergence_config_free> {
+public:
+    Config(size_t width, size_t height, const std::string& format) : Handle(vergence_config_new, width, height, format.c_str()) {}
+    Config& settings(const std::string& toml) { return set(vergence_config_set_settings(get(), toml.c_str())); }
+    Config& outputs(const std::string& names) { return set(vergence_config_set_outputs(get(), names.c_str())); }
+    Config& calibration(const std::string& path) { return set(vergence_config_add_calibration(get(), path.c_str())); }
+    Config& lens(const std::string& model) { return set(vergence_config_set_lens(get(), model.c_str())); }
+    Config& baseline(double meters) { return set(vergence_config_set_baseline(get(), meters)); }
+    Config& focal_length(double pixels) { return set(vergence_config_set_focal_length(get(), pixels)); }
+
+private:
+    Config& set(VergenceStatus status) {
+        detail::check(status);
+        return *this;
+    }
+};
+
+class Results : public detail::Handle<VergenceResults, vergence_results_free> {
+public:
+    // The array lasts as long as these results, so it cannot be taken from a temporary.
+    VergenceArray array(const std::string& name) const& {
+        VergenceArray found{};
+        detail::check(vergence_results_array(get(), name.c_str(), &found));
+        return found;
+    }
+    VergenceArray array(const std::string& name) const&& = delete;
+
+    std::string json() const {
+        const char* text = nullptr;
+        detail::check(vergence_results_json(get(), &text));
+        return text;
+    }
+
+private:
+    friend class Engine;
+    Results(VergenceEngine* engine, VergenceImage left, VergenceImage right) : Handle(vergence_engine_process, engine, left, right) {}
+};
+
+class Engine : public detail::Handle<VergenceEngine, vergence_engine_free> {
+public:
+    explicit Engine(const Config& config) : Handle(vergence_engine_new, config.get()) {}
+    std::string notices() const { return vergence_engine_notices(get()); }
+    Results process(VergenceImage left, VergenceImage right) { return Results(get(), left, right); }
+};
+
+// A view of a cv::Mat, or of anything else with its `data`, `dataend` and `step`.
+template <typename Mat>
+VergenceImage image(const Mat& mat) {
+    return {mat.data, static_cast<size_t>(mat.dataend - mat.data), static_cast<size_t>(mat.step)};
+}
+
+}  // namespace vergence

@@ -1,0 +1,142 @@
+use std::ffi::{CString, c_char, c_void};
+
+use vergence::foreign::{SharedEngine, named};
+use vergence::{Config, DeviceBuffer, ImageView};
+
+use crate::config::VergenceConfig;
+use crate::guard::{Failure, VergenceStatus, c_string, create, free, given, guard, text};
+use crate::results::VergenceResults;
+
+/// Turns pairs of frames into results. Calls from several threads take turns.
+pub struct VergenceEngine {
+    shared: SharedEngine,
+    notices: CString,
+}
+
+/// A frame in host memory, of the configured size and format.
+#[repr(C)]
+pub struct VergenceImage {
+    /// The first pixel, as `cv::Mat::data`.
+    pub data: *const c_void,
+    /// How many bytes can be read from `data` on, as `cv::Mat::dataend - data`.
+    pub size_bytes: usize,
+    /// The distance between the starts of two rows, as `cv::Mat::step`.
+    pub stride_bytes: usize,
+}
+
+/// Rows in device memory.
+#[repr(C)]
+pub struct VergenceDeviceImage {
+    /// A device pointer.
+    pub data: *mut c_void,
+    /// The distance between the starts of two rows.
+    pub stride_bytes: usize,
+}
+
+/// Where one output goes in device memory.
+#[repr(C)]
+pub struct VergenceDeviceOutput {
+    /// Its name, such as "disparity".
+    pub name: *const c_char,
+    /// Room for the rows that `vergence_engine_output_layout` describes.
+    pub image: VergenceDeviceImage,
+}
+
+impl VergenceImage {
+    /// # Safety
+    /// `size_bytes` from `data` on must be readable while the view lives.
+    unsafe fn view(&self, config: &Config, name: &str) -> Result<ImageView<'_>, Failure> {
+        given((!self.data.is_null()).then_some(()), name)?;
+        let length = ImageView::span_bytes(config.size, config.format, self.stride_bytes)?.min(self.size_bytes);
+        // SAFETY: it is not null, and the caller vouches for at least this length.
+        let bytes = unsafe { std::slice::from_raw_parts(self.data.cast(), length) };
+        Ok(ImageView::strided(bytes, config.size, config.format, self.stride_bytes)?)
+    }
+}
+
+impl VergenceDeviceImage {
+    fn buffer(&self) -> DeviceBuffer {
+        DeviceBuffer::new(self.data.addr() as u64, self.stride_bytes)
+    }
+}
+
+/// Reads the calibration, starts a backend and allocates all that it will need.
+#[unsafe(no_mangle)]
+pub extern "C" fn vergence_engine_new(config: Option<&VergenceConfig>, out: Option<&mut *mut VergenceEngine>) -> VergenceStatus {
+    create(out, || {
+        let shared = given(config, "config")?.0.clone().start()?;
+        let mut lines = vec![format!("backend: {}", shared.lock()?.backend_choice())];
+        lines.extend_from_slice(&shared.notices);
+        Ok(VergenceEngine { shared, notices: c_string(&lines.join("\n")) })
+    })
+}
+
+/// Lines to log once: the backend that was taken and why, and remarks on the calibration. The text lasts
+/// as long as the engine, and is empty for a null engine.
+#[unsafe(no_mangle)]
+pub extern "C" fn vergence_engine_notices(engine: Option<&VergenceEngine>) -> *const c_char {
+    engine.map_or(c"", |engine| &engine.notices).as_ptr()
+}
+
+/// Processes one pair and waits for it. Up to four results can be held at once.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vergence_engine_process(
+    engine: Option<&VergenceEngine>,
+    left: VergenceImage,
+    right: VergenceImage,
+    out: Option<&mut *mut VergenceResults>,
+) -> VergenceStatus {
+    create(out, || {
+        let mut engine = given(engine, "engine")?.shared.lock()?;
+        // SAFETY: the caller vouches for `size_bytes` of each frame.
+        let (left, right) = unsafe { (left.view(engine.config(), "left.data")?, right.view(engine.config(), "right.data")?) };
+        Ok(VergenceResults::new(engine.process(left, right)?))
+    })
+}
+
+/// The bytes per row, without padding, and the number of rows of one of the engine's outputs.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vergence_engine_output_layout(
+    engine: Option<&VergenceEngine>,
+    name: *const c_char,
+    row_bytes: Option<&mut usize>,
+    rows: Option<&mut usize>,
+) -> VergenceStatus {
+    guard(|| {
+        // SAFETY: the caller passes a C string or null.
+        let name = unsafe { text(name, "name") }?;
+        let layout = given(engine, "engine")?.shared.lock()?.output_layout(named(name)?);
+        let (size, pixel_bytes) = layout.ok_or_else(|| crate::results::not_computed(name))?;
+        (*given(row_bytes, "row_bytes")?, *given(rows, "rows")?) = (size.width * pixel_bytes, size.height);
+        Ok(())
+    })
+}
+
+/// Queues a pair in device memory on `stream`, a `cudaStream_t` of the card's primary context, and copies
+/// `count` outputs to device memory there. It does not wait: keep all memory valid until the stream has run.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vergence_engine_process_on_device(
+    engine: Option<&VergenceEngine>,
+    left: VergenceDeviceImage,
+    right: VergenceDeviceImage,
+    outputs: *const VergenceDeviceOutput,
+    count: usize,
+    stream: *mut c_void,
+) -> VergenceStatus {
+    guard(|| {
+        let mut engine = given(engine, "engine")?.shared.lock()?;
+        given((!outputs.is_null()).then_some(()), "outputs")?;
+        // SAFETY: the caller vouches for `count` outputs, their names, the device memory and the stream.
+        unsafe {
+            let target = |output: &VergenceDeviceOutput| Ok((named(text(output.name, "name")?)?, output.image.buffer()));
+            let targets = std::slice::from_raw_parts(outputs, count).iter().map(target).collect::<Result<Vec<_>, Failure>>()?;
+            Ok(engine.process_on_device(left.buffer(), right.buffer(), &targets, stream.expose_provenance())?)
+        }
+    })
+}
+
+/// Frees an engine. Its results stay valid.
+#[unsafe(no_mangle)]
+pub extern "C" fn vergence_engine_free(engine: Option<Box<VergenceEngine>>) {
+    free(engine);
+}

@@ -1,0 +1,67 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+ray = pytest.importorskip("ray")
+psutil = pytest.importorskip("psutil")
+
+import vergence.ray  # noqa: E402
+
+FRAMES = 120
+FLAGS = ["--disparities", "32", "--backend", "cpu", "--threads", "1", "--write", "disparity", "--no-report"]
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    ray.init(num_cpus=2, include_dashboard=False, object_store_memory=80 << 20, _node_ip_address="127.0.0.1")
+    yield
+    ray.shutdown()
+
+
+def files(folder):
+    return {path.name: path for path in folder.glob("disparity/*.pfm")}
+
+
+def kill_a_worker_midway(folder):
+    deadline = time.monotonic() + 120
+    while len(files(folder)) < 4:
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
+    children = psutil.Process().children(recursive=True)
+    busy = [child for child in children if child.is_running() and "_run_shard" in " ".join(child.cmdline())]
+    busy[0].send_signal(signal.SIGKILL)
+    return len(files(folder))
+
+
+def test_a_killed_worker_changes_nothing_and_a_rerun_skips_everything(cluster, pair, write_pgm, tmp_path):
+    inputs = [tmp_path / "left", tmp_path / "right"]
+    for index in range(FRAMES):
+        for folder, image in zip(inputs, pair, strict=True):
+            write_pgm(folder / f"{index}.pgm", np.tile(np.roll(image, index, axis=0), (6, 3)))
+    subprocess.run([sys.executable, "-m", "vergence", "run", *inputs, "--out", tmp_path / "single", *FLAGS], check=True)
+
+    with ThreadPoolExecutor(1) as thread:
+        killed_at = thread.submit(kill_a_worker_midway, tmp_path / "many/drive")
+        folder = vergence.ray.run({"drive": inputs}, tmp_path / "many", FLAGS, shards=2)["drive"]
+    assert killed_at.result() < FRAMES
+    expected = {name: path.read_bytes() for name, path in files(tmp_path / "single").items()}
+    assert len(expected) == FRAMES
+    assert {name: path.read_bytes() for name, path in files(folder).items()} == expected
+
+    written = {name: path.stat().st_mtime_ns for name, path in files(folder).items()}
+    vergence.ray.run({"drive": inputs}, tmp_path / "many", FLAGS, shards=2)
+    assert {name: path.stat().st_mtime_ns for name, path in files(folder).items()} == written
+
+
+def test_a_failure_is_named(cluster, tmp_path):
+    with pytest.raises(RuntimeError, match=r"(?s)lost.*absent\.bag"):
+        vergence.ray.run({"lost": tmp_path / "absent.bag"}, tmp_path)
+    with pytest.raises(ValueError, match="plain name"):
+        vergence.ray.run({"../up": tmp_path}, tmp_path)

@@ -1,0 +1,35 @@
+"""Stereo vision for robots: depth, painted lines and a map of the ground."""
+
+import os
+import sys
+from pathlib import Path
+
+from ._engine import Engine
+from ._native import VERSION as __version__
+from ._opencv import StereoBM, StereoSGBM, UnhonoredParameterWarning
+from ._results import Cell, Ground, GroundMap, Results, Scan
+
+__all__ = [
+    "Cell",
+    "Engine",
+    "Ground",
+    "GroundMap",
+    "Results",
+    "Scan",
+    "StereoBM",
+    "StereoSGBM",
+    "UnhonoredParameterWarning",
+    "__version__",
+]
+
+
+def _use_installed_nvrtc() -> None:
+    """Point the engine at the compiler that `vergence[cuda]` installs, unless the user chose another."""
+    for folder in filter(os.path.isabs, sys.path):
+        library = Path(folder, "nvidia", "cuda_nvrtc", "lib", "libnvrtc.so.12")
+        if library.is_file():
+            os.environ.setdefault("VERGENCE_NVRTC", str(library))
+            return
+
+
+_use_installed_nvrtc()

@@ -1,0 +1,150 @@
+//! What the C and Python bindings share. It is not part of the stable interface.
+#![allow(unsafe_code)]
+
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard};
+
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IntoDeserializer};
+use serde_json::{Value, json};
+
+use crate::calibration::{self, Hints};
+use crate::camera::Rig;
+use crate::stages::rectify;
+use crate::{Config, Engine, Error, Output, Outputs, PixelFormat, Result, Results, Settings, Size};
+
+/// The value of an enum such as [`Output`] or [`PixelFormat`] from its name in settings files.
+pub fn named<T: DeserializeOwned>(name: &str) -> Result<T> {
+    T::deserialize(name.trim().replace('_', "-").into_deserializer())
+        .map_err(|cause: serde::de::value::Error| Error::Settings(cause.to_string()))
+}
+
+/// A [`Config`] whose calibration is yet to be read.
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Request {
+    pub size: Size,
+    pub format: PixelFormat,
+    pub outputs: Outputs,
+    pub settings: Settings,
+    pub calibration: Vec<PathBuf>,
+    pub lens: Option<String>,
+    /// With a calibration, it settles or overrides the file's. Without one it goes with `focal_px`.
+    pub baseline_m: Option<f64>,
+    /// For rectified frames with no calibration file, whose principal point is their middle.
+    pub focal_px: Option<f64>,
+}
+
+impl Request {
+    pub fn new(size: Size, format: PixelFormat) -> Self {
+        let Config { outputs, settings, .. } = Config::new(size, format);
+        Self { size, format, outputs, settings, calibration: Vec::new(), lens: None, baseline_m: None, focal_px: None }
+    }
+
+    pub fn start(self) -> Result<SharedEngine> {
+        let Self { size, format, outputs, settings, baseline_m, .. } = self;
+        let (rig, mut notices) = match (self.calibration.is_empty(), self.focal_px, baseline_m, &self.lens) {
+            (true, None, None, None) => (None, Vec::new()),
+            (true, Some(focal_px), Some(baseline_m), None) => (Some(Rig::ideal(size, focal_px, baseline_m)?), Vec::new()),
+            (false, None, _, lens) => {
+                let lens = lens.as_deref().map(str::parse).transpose().map_err(|cause| Error::Settings(format!("{cause}")))?;
+                let hints = Hints { frame_size: Some(size), color: format.has_color(), baseline_m, lens, ..Hints::default() };
+                let loaded = calibration::load(&self.calibration, &hints)?;
+                (Some(loaded.rig), loaded.notices)
+            }
+            _ => return Err(Error::Settings("give either calibration files, or a focal length and a baseline".into())),
+        };
+        let engine = Engine::new(Config { rig, outputs, settings, ..Config::new(size, format) })?;
+        notices.extend_from_slice(engine.program().notices());
+        Ok(SharedEngine { engine: Mutex::new(engine), notices })
+    }
+}
+
+/// An engine for languages whose compilers cannot keep it on one thread. Calls take turns.
+pub struct SharedEngine {
+    engine: Mutex<Engine>,
+    /// What users should be told once.
+    pub notices: Vec<String>,
+}
+
+// SAFETY: an engine keeps no thread-local state. Its only parts that are not `Send` are driver handles,
+// which any thread may use because each call makes their context current.
+unsafe impl Send for SharedEngine {}
+// SAFETY: as above, and the mutex lets one thread in at a time.
+unsafe impl Sync for SharedEngine {}
+
+impl SharedEngine {
+    pub fn lock(&self) -> Result<MutexGuard<'_, Engine>> {
+        self.engine.lock().map_err(|_| Error::Stopped("the engine failed in an earlier call; make a new one".into()))
+    }
+}
+
+/// The type of an [`Array`]'s elements.
+#[derive(Clone, Copy)]
+pub enum Element {
+    U8,
+    U32,
+    F32,
+}
+
+/// The element type of an output's image.
+pub fn element_of(output: Output) -> Element {
+    match output {
+        Output::Disparity | Output::Depth | Output::DepthSigma | Output::Cloud => Element::F32,
+        Output::Cost => Element::U32,
+        _ => Element::U8,
+    }
+}
+
+/// An output's image, in packed rows.
+pub struct Array<'a> {
+    pub bytes: &'a [u8],
+    pub size: Size,
+}
+
+/// The image of `output`: for lines the mask, and for the map its cells.
+pub fn array(results: &Results, output: Output) -> Option<Array<'_>> {
+    fn packed<T: bytemuck::Pod>(view: ndarray::ArrayView2<'_, T>) -> Option<Array<'_>> {
+        Some(Array { bytes: bytemuck::cast_slice(view.to_slice()?), size: Size::new(view.ncols(), view.nrows()) })
+    }
+    match output {
+        Output::Disparity => packed(results.disparity()?),
+        Output::Reason => packed(results.reason()?),
+        Output::Confidence => packed(results.confidence()?),
+        Output::Cost => packed(results.cost()?),
+        Output::Depth => packed(results.depth()?),
+        Output::DepthSigma => packed(results.depth_sigma()?),
+        Output::Cloud => packed(results.array(crate::stages::depth::CLOUD)?),
+        Output::Left => packed(results.array(rectify::LEFT)?),
+        Output::Right => packed(results.array(rectify::RIGHT)?),
+        Output::Lines => packed(results.line_mask()?),
+        Output::Map => packed(results.map()?.cells()),
+    }
+}
+
+/// Everything in `results` that is not an image. JSON has no infinity, so ranges that are not finite
+/// are the strings "inf" and "NaN".
+pub fn describe(results: &Results) -> Value {
+    let range = |meters: f32| if meters.is_finite() { json!(meters) } else { json!(meters.to_string()) };
+    let wants_lines = results.program().config().outputs.contains(Output::Lines);
+    let map = results.map().map(|map| {
+        let scan = map.scan();
+        json!({
+            "resolution_m": map.resolution_m(),
+            "origin_m": map.origin_m(),
+            "ground": map.ground(),
+            "lines": Value::Array(Vec::new()),
+            "scan": {
+                "first_bearing_rad": scan.first_bearing_rad,
+                "step_rad": scan.step_rad,
+                "ranges_m": scan.beams.iter().map(|beam| range(beam.range_m)).collect::<Vec<_>>(),
+            },
+        })
+    });
+    json!({
+        "warnings": results.warnings(),
+        "geometry": results.geometry(),
+        "lines": wants_lines.then(|| results.lines()),
+        "map": map,
+    })
+}
