@@ -47,7 +47,7 @@ pub use io::calibration;
 #[cfg(all(fuzzing, feature = "cli"))]
 pub use io::fuzzing;
 pub use plan::{Output, Outputs};
-pub use stages::drift::DriftSettings;
+pub use stages::drift::{Drift, DriftSettings};
 pub use stages::filter::FilterSettings;
 pub use stages::ground::MapSettings;
 pub use stages::lines::LineSettings;

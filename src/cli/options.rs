@@ -35,6 +35,9 @@ pub(super) struct EngineOptions {
     /// Smooth disparity over time where the scene holds still
     #[arg(long)]
     temporal: bool,
+    /// Correct the rectification between frames when the rig drifts
+    #[arg(long)]
+    correct_drift: bool,
     /// The camera's height above the ground, as a prior for the map
     #[arg(long, value_name = "METERS", requires = "camera_pitch")]
     camera_height: Option<f32>,
@@ -63,6 +66,7 @@ impl EngineOptions {
         settings.min_disparity = self.min_disparity.unwrap_or(settings.min_disparity);
         settings.filter.fill |= self.fill;
         settings.gray_bits = self.gray_bits.or(settings.gray_bits);
+        settings.drift.correct |= self.correct_drift;
         settings.temporal.enabled |= self.temporal;
         if let (Some(height_m), Some(pitch_deg)) = (self.camera_height, self.camera_pitch) {
             let mounting = settings.map.mounting.get_or_insert(Mounting::new(0.0, 0.0));

@@ -80,7 +80,11 @@ impl Program {
     /// Checks `config` and prepares its stages.
     pub fn new(config: Config) -> Result<Self> {
         config.check()?;
-        let rectification = Rectification::new(config.rig.as_ref(), config.size, &config.settings.rectify)?;
+        let mut rectification =
+            Rectification::new(config.rig.as_ref(), config.size, &config.settings.rectify)?;
+        if config.settings.drift.correct {
+            rectification.leave_room_for_correction();
+        }
         let mut plan = order::plan(&config, &rectification)?;
         plan.prune(config.outputs);
         let Rectification { geometry, notices, .. } = rectification;
