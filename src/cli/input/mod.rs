@@ -12,6 +12,7 @@ pub(super) use options::InputOptions;
 use super::rig_options::RigOptions;
 use crate::camera::Rig;
 use crate::io::ros::{Bag, Session};
+use crate::io::source::mosaic::Mosaic;
 use crate::io::source::{Opened, Part, Remarks};
 use crate::pipeline::{Layout, PairOptions, Pairs};
 use crate::source::Source;
@@ -30,6 +31,7 @@ pub(super) struct Input {
     pub session: Option<Session>,
     rig_options: Option<RigOptions>,
     joined: bool,
+    bayer: Option<PixelFormat>,
     /// Several only in a benchmark, whose scenes differ in size and calibration.
     origins: std::vec::IntoIter<Origin>,
     has_scenes: bool,
@@ -69,6 +71,7 @@ impl Input {
             session: None,
             rig_options: None,
             joined: false,
+            bayer: None,
             has_scenes: origins.len() > 1,
             origins: origins.into_iter(),
             latest: 0..0,
@@ -150,6 +153,18 @@ impl Input {
             }
             Origin::Bag(bag) => (bag.sources(), Some((self.one_view(bag.size), bag.format)), true),
             Origin::Given(sources, _) => (std::mem::take(sources), None, true),
+        };
+        let (sources, header) = match (self.bayer, header) {
+            (None, _) => (sources, header),
+            (Some(order), Some((size, PixelFormat::Gray8))) => (
+                sources.into_iter().map(|gray| Box::new(Mosaic { gray, order }) as _).collect(),
+                Some((size, order)),
+            ),
+            _ => {
+                return Err(Error::Settings(
+                    "--bayer is for recordings of 8-bit gray frames, and this is none; leave it out".into(),
+                ));
+            }
         };
         let mut pairs = Pairs::open(sources, pairing)?;
         let first = pairs.peek()?.map(|(left, _)| (left.size(), left.format()));

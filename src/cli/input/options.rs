@@ -1,15 +1,16 @@
 //! The flags that name the inputs and choose among their frames.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::{Input, Origin};
 use crate::cli::rig_options::RigOptions;
 use crate::io::live;
 use crate::io::ros::{self, Bag, Topics};
 use crate::io::source::Recording;
+use crate::io::source::listing::has_extension;
 use crate::pipeline::{Layout, Selection};
 use crate::source::CameraMode;
-use crate::{Error, Result};
+use crate::{Error, PixelFormat, Result};
 
 const NANOSECONDS_PER_MILLISECOND: f64 = 1e6;
 
@@ -26,6 +27,9 @@ pub(in crate::cli) struct InputOptions {
     /// Each frame holds both views, the left one in its upper half
     #[arg(long, conflicts_with = "side_by_side")]
     stacked: bool,
+    /// The gray frames are Bayer mosaics, whose top left 2x2 pixels are rggb, bggr, gbrg or grbg
+    #[arg(long, value_name = "ORDER", value_parser = parse_bayer)]
+    bayer: Option<PixelFormat>,
     /// The bag's topic with the left images, or with both views
     #[arg(long, value_name = "TOPIC")]
     left_topic: Option<String>,
@@ -55,6 +59,11 @@ pub(in crate::cli) struct InputOptions {
     realtime: bool,
 }
 
+fn parse_bayer(text: &str) -> Result<PixelFormat, String> {
+    clap::ValueEnum::from_str(&format!("bayer-{text}8"), true)
+        .map_err(|_| "give rggb, bggr, gbrg or grbg".into())
+}
+
 fn parse_shard(text: &str) -> Result<(u64, u64), String> {
     let shard =
         text.split_once('/').and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
@@ -80,6 +89,8 @@ impl InputOptions {
         input.pairing.tolerance_ns = self.tolerance.unwrap_or(input.pairing.tolerance_ns);
         input.pairing.realtime = self.realtime;
         input.pairing.layout = if self.stacked { Layout::Stacked } else { Layout::SideBySide };
+        input.bayer = self.bayer;
+        input.views.extend(self.bayer.map(|order| format!("{order:?}")));
         if joined {
             input.views.push(if self.stacked { "stacked" } else { "side by side" }.into());
         }
@@ -96,7 +107,7 @@ impl InputOptions {
         let files = (!is_live).then(|| Recording::find(&self.inputs, joined));
         // A recording's folder may hold the same frames as a bag too.
         let prefers_files = self.inputs[0].is_dir() && !names_topics && matches!(files, Some(Ok(_)));
-        if !is_live && !prefers_files && self.inputs.iter().any(|input| ros::is_bag(input)) {
+        if !is_live && !prefers_files && self.inputs.iter().any(|input| is_meant_as_bag(input)) {
             let [path] = &self.inputs[..] else { return refuse("give one bag, or the folder of its splits") };
             let (left, right) = (self.left_topic.clone(), self.right_topic.clone());
             let bag = Bag::open(path, &Topics { left, right, joined, has_calibration })?;
@@ -117,6 +128,11 @@ impl InputOptions {
         let cameras = live::open(&self.inputs, self.camera_mode.unwrap_or_default())?;
         Ok(Input::new("cameras", vec![Origin::Given(cameras, None)]))
     }
+}
+
+/// By its name too, so that a damaged bag is reported as one.
+fn is_meant_as_bag(input: &Path) -> bool {
+    ros::is_bag(input) || input.is_file() && has_extension(input, &["bag", "db3", "mcap"])
 }
 
 fn refuse<T>(problem: &str) -> Result<T> {

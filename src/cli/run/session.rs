@@ -16,7 +16,7 @@ use super::tally::Tally;
 use super::writers::{Done, Task, Writers};
 use crate::io::live::conceal;
 use crate::io::output::atomic::write_atomic;
-use crate::io::output::folder::Folder;
+use crate::io::output::folder::{Existing, Folder};
 use crate::io::output::kind::Kind;
 use crate::io::output::ledger::{Ledger, Row};
 use crate::io::output::summary::{Counts, State, Summary};
@@ -34,6 +34,9 @@ pub(in crate::cli) fn execute(
     mut observe: impl FnMut(u64, &Results) -> Result<()>,
 ) -> anyhow::Result<Summary> {
     let (started, console) = (Instant::now(), Console::new(job.quiet));
+    if job.existing == Existing::Refuse && job.input.pairing.selection.shard.is_none() {
+        Folder::check_unused(&job.out)?;
+    }
     let unpaired = job.input.remarks.unpaired;
     console.tell(std::mem::take(&mut job.input.remarks));
     let earlier = skip_finished(&mut job);

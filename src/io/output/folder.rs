@@ -32,6 +32,11 @@ pub(crate) struct Folder {
 }
 
 impl Folder {
+    /// Fails if a run has been there, before any work is done. [`claim`](Self::claim) looks closer.
+    pub fn check_unused(root: &Path) -> Result<()> {
+        Self { root: root.to_owned(), existing: Existing::Refuse, shard: None }.refuse_results(&[])
+    }
+
     /// Takes the folder for `run`, and writes its summary there. `inputs` are never deleted.
     pub fn claim(root: &Path, existing: Existing, run: &Summary, inputs: &[PathBuf]) -> Result<Self> {
         std::fs::create_dir_all(root).map_err(|cause| cannot_write(root, &cause))?;

@@ -4,6 +4,7 @@ pub(crate) mod ffmpeg_log;
 mod kitti;
 mod layouts;
 pub(crate) mod listing;
+pub(crate) mod mosaic;
 pub(super) mod names;
 pub(crate) mod picture;
 mod stills;

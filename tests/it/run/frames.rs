@@ -122,6 +122,21 @@ fn deep_gray_is_neither_black_nor_clipped() {
 }
 
 #[test]
+fn red_is_red_in_each_bayer_order() {
+    let desk = Desk::new();
+    for order in ["rggb", "bggr", "gbrg", "grbg"] {
+        let is_red = |x: u32, y: u32| order.as_bytes()[(y % 2 * 2 + x % 2) as usize] == b'r';
+        desk.save(
+            "both.png",
+            ImageBuffer::from_fn(2 * WIDTH, HEIGHT, |x, y| Luma([if is_red(x, y) { 220_u8 } else { 10 }])),
+        );
+        desk.run(&format!("both.png --side-by-side --bayer {order} --write right --overwrite"));
+        let right = image::open(desk.path("out/right/000000.png")).unwrap().into_rgb8();
+        assert!(right.pixels().all(|pixel| pixel.0 == [220, 10, 10]), "{order}");
+    }
+}
+
+#[test]
 fn a_gray_file_among_color_ones_is_read() {
     let desk = Desk::with_folders(1);
     desk.save("left/0.png", DynamicImage::from(views(0)[0].clone()).into_rgba8());

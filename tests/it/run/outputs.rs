@@ -78,6 +78,22 @@ fn every_format_holds_the_same_values() {
 }
 
 #[test]
+fn other_libraries_read_our_files() {
+    const LIBRARIES_MISSING: i32 = 77;
+    let desk = Desk::new();
+    for (name, view) in ["scene/im0.png", "scene/im1.png"].into_iter().zip(views(1)) {
+        desk.save(name, RgbImage::from_fn(WIDTH, HEIGHT, |x, y| Rgb([200, view[(x, y)][0], 30])));
+    }
+    desk.write("scene/calib.txt", MIDDLEBURY);
+    desk.run("scene --write disparity,depth,cloud,pcd,left,kitti,npy,depth-npy");
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/run/read_back.py");
+    match std::process::Command::new("python3").arg(script).arg(desk.path("out")).output() {
+        Ok(output) if output.status.code() != Some(LIBRARIES_MISSING) => drop(super::stderr_of(output, 0)),
+        _ => crate::skipped("it needs python3 with opencv-python-headless, plyfile and pypcd4"),
+    }
+}
+
+#[test]
 fn a_summary_repeats_its_run() {
     let desk = Desk::with_folders(1);
     desk.write("settings.toml", "backend = 'cpu'\nmatcher = 'ssd'\ndisparities = 16\n[ssd]\nwindow_px = 5\n");

@@ -45,7 +45,7 @@ fn a_truncated_video_yields_its_whole_frames_and_says_where_it_ended() {
         );
         assert_eq!(desk.results(), [(0, 0), (1, 1), (2, 2)]);
         desk.write("text.mp4", "hello");
-        assert_says(&desk.fail("text.mp4 --side-by-side"), &["text.mp4: is not a video"]);
+        assert_says(&desk.fail("text.mp4 --side-by-side --overwrite"), &["text.mp4: is not a video"]);
     }
 }
 
