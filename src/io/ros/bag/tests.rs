@@ -75,7 +75,7 @@ fn unclosed_ros1_bag() -> Vec<u8> {
     bag
 }
 
-fn database() -> Vec<u8> {
+fn database(later_rows: u32) -> Vec<u8> {
     let file = tempfile::NamedTempFile::new().unwrap();
     let connection = rusqlite::Connection::open(&file).unwrap();
     let tables = "PRAGMA page_size = 1024; PRAGMA synchronous = OFF;
@@ -89,6 +89,10 @@ fn database() -> Vec<u8> {
             wire::encode(&Image::from_view(Header::new(1 + pair as u64, ""), view(&pixels(pair, side))));
         connection.execute("INSERT INTO messages VALUES (NULL, ?, 0, ?)", (side as i64, data)).unwrap();
     }
+    // Enough later rows that the pages which lead to the first ones move to the end of the file.
+    let others = "WITH RECURSIVE n(i) AS (SELECT 1 WHERE ?1 UNION ALL SELECT i + 1 FROM n WHERE i < ?1)
+        INSERT INTO messages SELECT NULL, 2, 0, zeroblob(900) FROM n";
+    connection.execute(others, [later_rows]).unwrap();
     std::fs::read(&file).unwrap()
 }
 
@@ -142,7 +146,7 @@ fn a_newer_recording_is_refused() {
 
 #[test]
 fn a_bag_cut_anywhere_gives_only_whole_frames_and_says_so_once() {
-    for bytes in [recording(), unclosed_ros1_bag(), database()] {
+    for bytes in [recording(), unclosed_ros1_bag(), database(0)] {
         let mut most = 0;
         for length in (0..bytes.len()).step_by(211) {
             match read(&bytes[..length]) {
@@ -160,6 +164,12 @@ fn a_bag_cut_anywhere_gives_only_whole_frames_and_says_so_once() {
         }
         assert!(most >= 2 * PAIRS - 1, "{most}");
     }
+}
+
+#[test]
+fn a_database_gives_its_frames_when_the_cut_takes_its_index() {
+    let (count, warnings) = read(&database(300)[..50_000]).unwrap();
+    assert_eq!((count, warnings.len()), (2 * PAIRS, 1));
 }
 
 #[test]
@@ -183,7 +193,7 @@ fn huge_claims_are_refused() {
 #[test]
 fn random_damage_never_panics() {
     let mut random = fastrand::Rng::with_seed(6);
-    for whole in [recording(), unclosed_ros1_bag(), database()] {
+    for whole in [recording(), unclosed_ros1_bag(), database(0)] {
         for _ in 0..100 {
             let mut bytes = whole.clone();
             // The start holds most of what is not pixels.

@@ -60,6 +60,7 @@ products! {
     "rectified/left/camera_info": CameraInfo from [Left] by |results, context| results.left().and(info(results, context, false)),
     "rectified/right/image_rect": Image from [Right] by |results, context| Some(color(context, results.right()?)),
     "rectified/right/camera_info": CameraInfo from [Right] by |results, context| results.right().and(info(results, context, true)),
+    "lines/mask": Image from [Lines] by |results, context| Some(gray(context, results.line_mask()?)),
     // It comes before what is in its frame. Every robot listens to it, so that alone asks for nothing.
     "/tf": TFMessage from [] by ground::transform,
     "ground/map": OccupancyGrid from [Map] by ground::grid,

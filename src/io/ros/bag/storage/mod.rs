@@ -6,6 +6,7 @@ mod folder;
 pub(super) mod mcap;
 mod part;
 mod ros1;
+mod salvage;
 mod sqlite;
 mod stream;
 

@@ -1,7 +1,6 @@
 //! rosbag2's SQLite files (.db3).
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -10,17 +9,16 @@ use std::sync::Arc;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension};
 use tempfile::TempPath;
 
-use super::bytes::{Fields, check_size, cut_off, damaged};
+use super::bytes::{check_size, cut_off, damaged};
+use super::salvage::Pages;
 use super::{Message, Messages, Topic, Wire};
 
 pub(crate) const MAGIC: &[u8] = b"SQLite format 3\0";
 
 pub(crate) struct Database {
     connection: Connection,
-    /// The file is shorter than its header says.
-    is_cut: bool,
-    /// The file ends inside a page, whose rest SQLite reads as zeros.
-    has_partial_page: bool,
+    /// Present if the file is cut off. The messages then come from here.
+    salvage: Option<Pages>,
     topics: BTreeMap<i64, Topic>,
     wanted: Vec<String>,
     last_row: i64,
@@ -29,37 +27,23 @@ pub(crate) struct Database {
 
 impl Database {
     pub(crate) fn open(path: &Path, wanted: &[String]) -> io::Result<Self> {
-        let (is_cut, has_partial_page) = measure(path)?;
+        // A recorder that was killed may have left its last messages in a write-ahead log. Without
+        // one the file is opened as immutable, which needs no write access to its folder.
+        let mut log = path.as_os_str().to_owned();
+        log.push("-wal");
+        let has_log = Path::new(&log).metadata().is_ok_and(|log| log.len() > 0);
+        let escaped: String = path.as_os_str().as_bytes().iter().map(|byte| format!("%{byte:02X}")).collect();
+        let uri = format!("file:{escaped}?immutable={}", u8::from(!has_log));
         let flags =
             OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let connection =
-            Connection::open_with_flags(uri(path), flags).map_err(|error| damaged(error.to_string()))?;
-        let mut database = Self {
-            connection,
-            is_cut,
-            has_partial_page,
-            topics: BTreeMap::new(),
-            wanted: wanted.to_vec(),
-            last_row: 0,
-            _copy: None,
-        };
-        database.topics = database.read_topics().map_err(|error| database.explain(error))?;
-        Ok(database)
-    }
+        let connection = Connection::open_with_flags(uri, flags).map_err(explain)?;
 
-    fn read_topics(&self) -> rusqlite::Result<BTreeMap<i64, Topic>> {
-        // Without this, SQLite refuses a short file outright. The connection stays read-only.
-        self.connection.pragma_update(None, "writable_schema", self.is_cut)?;
-        // A view of the same name could compute for ever.
-        let tables = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name IN ('topics', 'messages') LIMIT 1 OFFSET 1";
-        self.connection.query_row(tables, [], |_| Ok(()))?;
-        let mut statement =
-            self.connection.prepare("SELECT id, name, type, serialization_format FROM topics")?;
-        let rows = statement.query_map([], |row| {
-            let [name, type_name, format]: [String; 3] = [row.get(1)?, row.get(2)?, row.get(3)?];
-            Ok((row.get(0)?, Topic::new(&name, &type_name, Wire::named(&format))))
-        })?;
-        rows.collect()
+        let salvage = if has_log { None } else { Pages::of_cut_file(path)? };
+        let topics = match (topics(&connection, salvage.is_some()), &salvage) {
+            (Err(_), Some(_)) => return Err(cut_off()),
+            (topics, _) => topics.map_err(explain)?,
+        };
+        Ok(Self { connection, salvage, topics, wanted: wanted.to_vec(), last_row: 0, _copy: None })
     }
 
     /// Keeps a temporary file until this is dropped.
@@ -72,68 +56,57 @@ impl Database {
         self.topics.into_values().collect()
     }
 
-    /// The id, topic and size of the next row. Its blob stays on the disk.
-    fn row_after(&self, previous: i64) -> io::Result<Option<(i64, i64, i64)>> {
-        let query =
+    /// Counts a row, and gives its topic if that is wanted.
+    fn pass(&mut self, row: i64, topic: i64) -> Option<(String, Wire)> {
+        self.last_row = row;
+        let topic = self.topics.get_mut(&topic)?;
+        topic.count += 1;
+        self.wanted.contains(&topic.name).then(|| (topic.name.clone(), topic.wire))
+    }
+
+    fn next_queried(&mut self) -> io::Result<Option<Message>> {
+        // The blobs of other topics stay on the disk.
+        const NEXT: &str =
             "SELECT rowid, topic_id, length(data) FROM messages WHERE rowid > ? ORDER BY rowid LIMIT 1";
-        let row = self.connection.prepare_cached(query).and_then(|mut statement| {
-            statement.query_row([previous], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?))).optional()
-        });
-        match row.map_err(|error| self.explain(error))? {
-            Some((row, ..)) if row <= previous => Err(self.broken("its rows are out of order")),
-            row => Ok(row),
-        }
-    }
-
-    fn content(&self, row: i64, size: i64) -> io::Result<(i64, Vec<u8>)> {
-        check_size(size as u64)?;
-        let content = self
-            .connection
-            .prepare_cached("SELECT timestamp, data FROM messages WHERE rowid = ?")
-            .and_then(|mut statement| statement.query_row([row], |row| Ok((row.get(0)?, row.get(1)?))));
-        content.map_err(|error| self.explain(error))
-    }
-
-    /// Whether the zeros that `data` ends with may stand for bytes that the file has lost.
-    /// Rows are appended, so that can only be so if no row after it can be read.
-    fn may_be_padded(&self, row: i64, data: &[u8]) -> bool {
-        let next_is_whole =
-            || matches!(self.row_after(row), Ok(Some((next, _, size))) if self.content(next, size).is_ok());
-        self.has_partial_page && data.ends_with(&[0]) && !next_is_whole()
-    }
-
-    fn broken(&self, cause: &str) -> io::Error {
-        if self.is_cut { cut_off() } else { damaged(cause) }
-    }
-
-    fn explain(&self, error: rusqlite::Error) -> io::Error {
-        match error {
-            rusqlite::Error::QueryReturnedNoRows if !self.is_cut => damaged("it lacks rosbag2's tables"),
-            _ if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
-                damaged("it is still being recorded")
+        const CONTENT: &str = "SELECT timestamp, data FROM messages WHERE rowid = ?";
+        while let Some((row, topic, size)) = self.query::<(i64, i64, i64)>(NEXT, self.last_row)? {
+            if row <= self.last_row {
+                return Err(damaged("its rows are out of order"));
             }
-            _ => self.broken(&error.to_string()),
+            if let Some(topic) = self.pass(row, topic) {
+                check_size(size as u64)?;
+                let (time, data) =
+                    self.query(CONTENT, row)?.ok_or_else(|| damaged("a row cannot be found"))?;
+                return Ok(Some(message(topic, time, data)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn query<T>(&self, sql: &str, row: i64) -> io::Result<Option<T>>
+    where
+        T: for<'a> TryFrom<&'a rusqlite::Row<'a>, Error = rusqlite::Error>,
+    {
+        let mut statement = self.connection.prepare_cached(sql).map_err(explain)?;
+        statement.query_row([row], |row| T::try_from(row)).optional().map_err(explain)
+    }
+
+    fn next_salvaged(&mut self, pages: &mut Pages) -> io::Result<Message> {
+        loop {
+            let row = pages.row_after(self.last_row)?;
+            if let Some(topic) = self.pass(row.id, row.topic) {
+                return Ok(message(topic, row.time, pages.message(row)?));
+            }
         }
     }
 }
 
 impl Messages for Database {
     fn next(&mut self) -> io::Result<Option<Message>> {
-        while let Some((row, topic, size)) = self.row_after(self.last_row)? {
-            self.last_row = row;
-            self.topics.entry(topic).and_modify(|topic| topic.count += 1);
-            let Some(topic) = self.topics.get(&topic).filter(|topic| self.wanted.contains(&topic.name))
-            else {
-                continue;
-            };
-            let (time, data) = self.content(row, size)?;
-            let log_time_ns = time.max(0) as u64;
-            if self.may_be_padded(row, &data) {
-                return Err(cut_off());
-            }
-            return Ok(Some(Message { topic: topic.name.clone(), wire: topic.wire, log_time_ns, data }));
-        }
-        if self.is_cut { Err(cut_off()) } else { Ok(None) }
+        let Some(mut pages) = self.salvage.take() else { return self.next_queried() };
+        let message = self.next_salvaged(&mut pages);
+        self.salvage = Some(pages);
+        message.map(Some)
     }
 
     fn place(&self) -> String {
@@ -141,25 +114,31 @@ impl Messages for Database {
     }
 }
 
-/// Whether the file is shorter than its header says, and whether it ends inside a page.
-fn measure(path: &Path) -> io::Result<(bool, bool)> {
-    let file = File::open(path)?;
-    let length = file.metadata()?.len();
-    let header: [u8; 32] = io::BufReader::new(file).array()?;
-    let page_bytes = match u16::from_be_bytes([header[16], header[17]]) {
-        1 => 1 << 16,
-        bytes => u64::from(bytes),
-    };
-    let pages = u32::from_be_bytes([header[28], header[29], header[30], header[31]]);
-    let has_partial_page = !length.is_multiple_of(page_bytes);
-    Ok((has_partial_page || length < page_bytes * u64::from(pages), has_partial_page))
+fn message((topic, wire): (String, Wire), time: i64, data: Vec<u8>) -> Message {
+    Message { topic, wire, log_time_ns: time.max(0) as u64, data }
 }
 
-/// Opens the file as immutable, which needs no write access to its folder, unless a recorder that
-/// was killed has left its last messages in a write-ahead log.
-fn uri(path: &Path) -> String {
-    let log = path.with_file_name(format!("{}-wal", path.file_name().unwrap_or_default().display()));
-    let has_log = log.metadata().is_ok_and(|log| log.len() > 0);
-    let escaped: String = path.as_os_str().as_bytes().iter().map(|byte| format!("%{byte:02X}")).collect();
-    format!("file:{escaped}?immutable={}", u8::from(!has_log))
+fn topics(connection: &Connection, is_cut: bool) -> rusqlite::Result<BTreeMap<i64, Topic>> {
+    // Without this, SQLite refuses a short file outright. The connection stays read-only.
+    connection.pragma_update(None, "writable_schema", is_cut)?;
+    // A view of the same name could compute for ever.
+    let tables = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name IN ('topics', 'messages') LIMIT 1 OFFSET 1";
+    connection.query_row(tables, [], |_| Ok(()))?;
+    let mut statement = connection.prepare("SELECT id, name, type, serialization_format FROM topics")?;
+    let rows = statement.query_map([], |row| {
+        let [name, type_name, format]: [String; 3] = [row.get(1)?, row.get(2)?, row.get(3)?];
+        Ok((row.get(0)?, Topic::new(&name, &type_name, Wire::named(&format))))
+    })?;
+    // Topics that appeared late may lie beyond the cut.
+    rows.take_while(|row| row.is_ok() || !is_cut).collect()
+}
+
+fn explain(error: rusqlite::Error) -> io::Error {
+    match error {
+        rusqlite::Error::QueryReturnedNoRows => damaged("it lacks rosbag2's tables"),
+        _ if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
+            damaged("it is still being recorded")
+        }
+        _ => damaged(error.to_string()),
+    }
 }
