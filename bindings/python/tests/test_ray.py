@@ -45,7 +45,9 @@ def test_a_killed_worker_changes_nothing_and_a_rerun_skips_everything(cluster, p
     for index in range(FRAMES):
         for folder, image in zip(inputs, pair, strict=True):
             write_pgm(folder / f"{index}.pgm", np.tile(np.roll(image, index, axis=0), (6, 3)))
-    subprocess.run([sys.executable, "-m", "vergence", "run", *inputs, "--out", tmp_path / "single", *FLAGS], check=True)
+    subprocess.run(
+        [sys.executable, "-m", "vergence", "run", *inputs, "--out", tmp_path / "single", *FLAGS], check=True
+    )
 
     with ThreadPoolExecutor(1) as thread:
         killed_at = thread.submit(kill_a_worker_midway, tmp_path / "many/drive")

@@ -94,7 +94,9 @@ class Engine:
     def _on_host(self, left: np.ndarray[Any, Any], right: np.ndarray[Any, Any]) -> Results:
         with self._lock:
             engine = self._started(left, right, None)
-            buffers, rest = engine.process(left.view(np.uint8).ravel(), right.view(np.uint8).ravel(), self._outputs)
+            buffers, rest = engine.process(
+                left.view(np.uint8).ravel(), right.view(np.uint8).ravel(), self._outputs
+            )
         layouts = zip(buffers, self._layouts, strict=True)
         arrays = [np.frombuffer(buffer, dtype).reshape(shape) for buffer, (shape, dtype) in layouts]
         return assemble(self._named(arrays), json.loads(rest))
@@ -109,7 +111,9 @@ class Engine:
         expected = self._frames or frames[0]
         for side, found in zip(("left", "right"), frames, strict=True):
             if found != expected:
-                raise ValueError(f"the {side} frame is {found}, but {expected} is expected; all must be alike")
+                raise ValueError(
+                    f"the {side} frame is {found}, but {expected} is expected; all must be alike"
+                )
         if self._native is None:
             request = {**self._request, **_describe(*expected, self._format)}
             if gpu is not None and self._gpu_is_open:
@@ -131,7 +135,9 @@ def _describe(shape: tuple[int, ...], dtype: str, format: str | None) -> dict[st
         raise ValueError(f"a frame has shape {shape}; give (height, width) or (height, width, channels)")
     channels = shape[2] if len(shape) == 3 else 1
     if format is None and channels > 1:
-        raise ValueError('the order of colors cannot be guessed; pass format="bgr8" (OpenCV) or format="rgb8"')
+        raise ValueError(
+            'the order of colors cannot be guessed; pass format="bgr8" (OpenCV) or format="rgb8"'
+        )
     format = format or ("gray16" if dtype == "uint16" else "gray8")
     wanted = "uint16" if format == "gray16" else "uint8"
     if dtype != wanted:
@@ -152,4 +158,6 @@ def _merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 
 def _json(value: Any) -> str:
     """JSON in which NumPy's numbers and arrays count as Python's, and paths as text."""
-    return json.dumps(value, default=lambda other: other.tolist() if hasattr(other, "tolist") else os.fspath(other))
+    return json.dumps(
+        value, default=lambda other: other.tolist() if hasattr(other, "tolist") else os.fspath(other)
+    )

@@ -82,10 +82,23 @@ class StereoSGBM(_Matcher):
     """The SGM matcher behind the interface of `cv2.StereoSGBM`. `mode` chooses the preset."""
 
     MODE_SGBM, MODE_HH, MODE_SGBM_3WAY, MODE_HH4 = range(4)
-    _PRESETS: ClassVar = {MODE_SGBM: "balanced", MODE_HH: "accurate", MODE_SGBM_3WAY: "fast", MODE_HH4: "balanced"}
+    _PRESETS: ClassVar = {
+        MODE_SGBM: "balanced",
+        MODE_HH: "accurate",
+        MODE_SGBM_3WAY: "fast",
+        MODE_HH4: "balanced",
+    }
     _DEFAULTS: ClassVar = {
         **_COMMON,
-        **{"numDisparities": 16, "blockSize": 3, "P1": 0, "P2": 0, "preFilterCap": 0, "uniquenessRatio": 0, "mode": 0},
+        **{
+            "numDisparities": 16,
+            "blockSize": 3,
+            "P1": 0,
+            "P2": 0,
+            "preFilterCap": 0,
+            "uniquenessRatio": 0,
+            "mode": 0,
+        },
     }
     _UNHONORED: ClassVar = {
         "blockSize": "the census window is fixed",

@@ -50,7 +50,9 @@ def run(
     flags = list(flags)
     tasks = {}
     for name, inputs in recordings.items():
-        paths = [os.path.abspath(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
+        paths = [
+            os.path.abspath(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
+        ]
         for index in range(shards):
             share = ["--shard", f"{index}/{shards}"] if shards > 1 else []
             args = ["run", *paths, "--out", str(folders[name]), "--resume", *share, *flags]
