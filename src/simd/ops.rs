@@ -358,30 +358,28 @@ impl<S: Simd> Vector<S, u32> {
         )
     }
 
-    /// Lane `i` becomes lane `i ^ DISTANCE`. That must be 2, 4 or 8, and less than the number of lanes.
+    /// Deals the pairs of lanes of this vector and then of `b` to two vectors in turn.
     #[inline(always)]
-    pub fn swapped<const DISTANCE: usize>(self) -> Self {
+    pub fn deal_pairs(self, b: Self) -> [Self; 2] {
         let a = self;
-        pick!(
-            self.simd,
-            [a],
-            from_fn::<u32, 4, _>(|lane| <[u32; 4]>::as_slice(&a)[lane ^ 2]),
-            match DISTANCE {
-                2 => _mm256_shuffle_epi32::<0b01_00_11_10>(a),
-                _ => _mm256_permute4x64_epi64::<0b01_00_11_10>(a),
-            },
-            match DISTANCE {
-                2 => _mm512_shuffle_epi32::<0b01_00_11_10>(a),
-                4 => _mm512_shuffle_i32x4::<0b10_11_00_01>(a, a),
-                _ => _mm512_shuffle_i32x4::<0b01_00_11_10>(a, a),
-            },
-            vextq_u32::<2>(a, a),
-        )
-    }
-
-    #[inline(always)]
-    pub fn first_two(self) -> [u32; 2] {
-        // SAFETY: the first eight bytes of a register are its first two lanes.
-        unsafe { transmute_copy(&self) }
+        let (c, d) = (a, b);
+        [
+            pick!(
+                self.simd,
+                [a, b],
+                [a, b].map(|pairs: [u64; 2]| pairs[0]),
+                _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_unpacklo_epi64(a, b)),
+                _mm512_permutex2var_epi64(a, _mm512_setr_epi64(0, 2, 4, 6, 8, 10, 12, 14), b),
+                vuzp1q_u64(a, b),
+            ),
+            pick!(
+                self.simd,
+                [c, d],
+                [c, d].map(|pairs: [u64; 2]| pairs[1]),
+                _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_unpackhi_epi64(c, d)),
+                _mm512_permutex2var_epi64(c, _mm512_setr_epi64(1, 3, 5, 7, 9, 11, 13, 15), d),
+                vuzp2q_u64(c, d),
+            ),
+        ]
     }
 }

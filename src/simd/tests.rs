@@ -46,14 +46,10 @@ fn check_longs<S: Simd>(simd: S, [x, y]: [&[u32]; 2]) {
     let product =
         |i: usize, shift: u32| i64::from((x[i] >> shift) as i16) * i64::from((y[i] >> shift) as i16);
     lanes!(u32, a.dot_halves(b), |i| (product(i, 0) + product(i, 16)) as u32);
-    lanes!(u32, a.swapped::<2>(), |i| x[i ^ 2]);
-    if Vector::<S, u32>::LANES > 4 {
-        lanes!(u32, a.swapped::<4>(), |i| x[i ^ 4]);
+    let both = [x, y].map(|lanes| &lanes[..Vector::<S, u32>::LANES]).concat();
+    for hand in 0..2 {
+        lanes!(u32, a.deal_pairs(b)[hand], |i| both[i / 2 * 4 + 2 * hand + i % 2]);
     }
-    if Vector::<S, u32>::LANES > 8 {
-        lanes!(u32, a.swapped::<8>(), |i| x[i ^ 8]);
-    }
-    assert_eq!(a.first_two(), x[..2]);
 }
 
 #[test]

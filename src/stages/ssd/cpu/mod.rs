@@ -5,6 +5,7 @@
 //! disparity, and one dot product adds a row to it and takes another away. The sums are kept as keys,
 //! a cost above its index, so that a minimum also finds the winner.
 
+mod leaders;
 mod strip;
 mod tile;
 

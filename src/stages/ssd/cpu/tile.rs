@@ -1,7 +1,6 @@
 //! The search over one tile of the image.
 
-use std::hint::select_unpredictable;
-
+use super::leaders::{BATCH, Leaders};
 use super::strip::Strip;
 use super::{BARRED, PIXEL_HEADROOM, Shape};
 use crate::image::Plane;
@@ -26,19 +25,18 @@ pub(super) struct Tile {
     /// For each column after a blank one, −2 Σ base·other down the window.
     products: Sheet<u32>,
     blank_keys: Sheet<u32>,
-    /// The current pixel's keys, without `other_keys`.
+    /// The keys of the pixel before a batch, and of each pixel in it, without `other_keys`.
     keys: Sheet<u32>,
     /// Σ other² for each window of the other image, as part of a key.
     other_keys: Sheet<u32>,
     /// Σ base and Σ base² for each window.
     windows: Sheet<u32>,
-    /// Judging waits for the whole row, so that its branches do not hold up the vectors.
-    found: Vec<Found>,
+    leaders: Leaders,
 }
 
 impl Tile {
     pub fn new(shape: Shape) -> Self {
-        let (columns, keys) = (shape.tile_width + shape.side - 1, Sheet::new(shape.lanes, 1));
+        let (columns, keys) = (shape.tile_width + shape.side - 1, Sheet::new(shape.lanes, 1 + BATCH));
         let other_keys = Sheet::new(shape.tile_width + keys.stride(), 1);
         Self {
             shape,
@@ -49,9 +47,7 @@ impl Tile {
             keys,
             other_keys,
             windows: Sheet::new(shape.tile_width, 2),
-            found: (0..shape.tile_width)
-                .map(|_| Found { index: 0, cost: 0, neighbors: [0; 2], rival: 0 })
-                .collect(),
+            leaders: Leaders::new(),
         }
     }
 
@@ -80,11 +76,12 @@ impl Tile {
             self.base.advance(base, left as isize - radius, bottom, leaving, [-base_scale, base_scale]);
             self.other.advance(other, other_left - radius, bottom, leaving, [other_scale; 2]);
             self.start_row(simd, if row < 0 { pixels + side - 1 } else { side - 1 });
-            if row >= 0 {
-                self.sum_windows(other_left, width);
-                self.search_row(simd, pixels);
-                let at = row as usize * width + left;
-                self.judge_row(&mut matches[at..][..pixels], &mut costs[at..][..pixels]);
+            let Ok(row) = usize::try_from(row) else { continue };
+            self.sum_windows(other_left, width);
+            for start in (0..pixels).step_by(BATCH) {
+                let (at, length) = (row * width + left + start, BATCH.min(pixels - start));
+                self.sum_batch(simd, start, length);
+                self.judge_batch(simd, start, &mut matches[at..][..length], &mut costs[at..][..length]);
             }
         }
     }
@@ -93,7 +90,7 @@ impl Tile {
     #[inline(always)]
     fn start_row<S: Simd>(&mut self, simd: S, columns: usize) {
         let count = self.shape.lanes.div_ceil(Vector::<S, u32>::LANES);
-        self.keys.all_mut().copy_from_slice(self.blank_keys.all());
+        self.keys.row_mut(0).copy_from_slice(self.blank_keys.all());
         let keys = Vector::slice_mut(simd, self.keys.all_mut(), count);
         for x in 0..columns {
             let base = Vector::<S, u32>::splat(simd, self.base.pairs.all()[x]);
@@ -119,89 +116,67 @@ impl Tile {
         }
     }
 
+    /// Moves the window across `length` pixels from `start` on, and notes the best keys of each lane.
     #[inline(always)]
-    fn search_row<S: Simd>(&mut self, simd: S, pixels: usize) {
-        let (shape, stride) = (self.shape, self.products.stride());
-        let count = shape.lanes.div_ceil(Vector::<S, u32>::LANES);
-        let (keys, products) = (self.keys.all_mut(), self.products.all_mut());
-        let (base_pairs, other_pairs) = (self.base.pairs.all(), self.other.pairs.all());
-        for (x, (found, squares)) in self.found[..pixels].iter_mut().zip(self.windows.row(1)).enumerate() {
-            let entering = x + shape.side - 1;
-            let base = Vector::<S, u32>::splat(simd, base_pairs[entering]);
-            let (others, other_keys) =
-                (Vector::slice(simd, &other_pairs[entering..], count), &self.other_keys.all()[x..]);
-            let (old, new) = products[x * stride..].split_at_mut(shape.side * stride);
-            let (old, new) = (Vector::slice(simd, old, count), Vector::slice_mut(simd, new, count));
-            let (sums, additions) =
-                (Vector::slice_mut(simd, keys, count), Vector::slice(simd, other_keys, count));
-            let mut best = BestTwo([Vector::<S, u32>::splat(simd, u32::MAX); 2]);
+    fn sum_batch<S: Simd>(&mut self, simd: S, start: usize, length: usize) {
+        let (side, step) = (self.shape.side, Vector::<S, u32>::LANES);
+        let (count, stride) = (self.shape.lanes.div_ceil(step), self.keys.stride() / step);
+        let keys = Vector::slice_mut(simd, self.keys.all_mut(), (1 + BATCH) * stride);
+        let products = Vector::slice_mut(simd, self.products.all_mut(), (start + length + side) * stride);
+        let (base_pairs, other_pairs) =
+            (&self.base.pairs.all()[start + side - 1..], &self.other.pairs.all()[start + side - 1..]);
+        let (other_keys, [firsts, seconds]) = (&self.other_keys.all()[start..], self.leaders.vectors(simd));
+        for (x, base) in base_pairs[..length].iter().enumerate() {
+            let (base, others) =
+                (Vector::<S, u32>::splat(simd, *base), Vector::slice(simd, &other_pairs[x..], count));
+            let (old, new) = products[(start + x) * stride..].split_at_mut(side * stride);
+            let (before, sums) = keys[x * stride..].split_at_mut(stride);
+            let (old, new, before, sums) =
+                (&old[..count], &mut new[..count], &before[..count], &mut sums[..count]);
+            let additions = Vector::slice(simd, &other_keys[x..], count);
+            let [mut first, mut second] = [Vector::<S, u32>::splat(simd, u32::MAX); 2];
             for i in 0..count {
                 let column = new[i] + base.dot_halves(others[i]);
-                let sum = sums[i] + column - old[i];
-                (new[i], sums[i]) = (column, sum);
-                best.offer(sum + additions[i]);
+                let sum = before[i] + column - old[i];
+                let key = sum + additions[i];
+                (new[i], sums[i], first, second) = (column, sum, first.min(key), first.max(key).min(second));
             }
-            // The lanes beyond the range count here, as long as they are inside the image.
-            let cost_at = |index: i32| {
-                let lane = (shape.stage.range.count as i32 - index) as usize;
-                shape.cost(
-                    (keys[lane].wrapping_add(other_keys[lane]) % BARRED) | (other_keys[lane] & BARRED),
-                    *squares,
-                )
-            };
-            if shape.index_bits == 0 {
-                *found = search(shape.stage.range.count, cost_at);
-                continue;
-            }
-            let [winner, rival] = best.winner_and_rival(shape.index_mask());
-            // Field by field, since a copy of the whole would wait for the stores of its parts.
-            found.index = (winner & shape.index_mask()) as i32;
-            (found.cost, found.rival) = (shape.cost(winner, *squares), shape.cost(rival, *squares));
-            found.neighbors = [cost_at(found.index - 1), cost_at(found.index + 1)];
+            (firsts[x], seconds[x]) = (first, second);
         }
+        keys.copy_within(length * stride..(length + 1) * stride, 0);
     }
 
     #[inline(always)]
-    fn judge_row(&self, matches: &mut [Match], costs: &mut [u32]) {
-        let (stage, windows) = (self.shape.stage, self.windows.row(0).iter().zip(self.windows.row(1)));
-        for (((pixel, cost), found), (sum, squares)) in
-            matches.iter_mut().zip(costs).zip(&self.found).zip(windows)
-        {
-            (*pixel, *cost) = (judge(&stage, found, is_textured(&stage, *sum, *squares)), found.cost);
+    fn judge_batch<S: Simd>(&mut self, simd: S, start: usize, matches: &mut [Match], costs: &mut [u32]) {
+        let (shape, count, stride) = (self.shape, self.shape.stage.range.count, self.keys.stride());
+        let [winners, rivals] = self.leaders.decide(simd, shape.index_mask());
+        let (keys, other_keys) = (&self.keys.all()[stride..], &self.other_keys.all()[start..]);
+        let (sums, squares) =
+            (&self.windows.row(0)[start..][..matches.len()], &self.windows.row(1)[start..][..matches.len()]);
+        for (x, (pixel, cost)) in matches.iter_mut().zip(costs).enumerate().take(BATCH) {
+            // The lanes beyond the range count here, as long as they are inside the image.
+            let cost_at = |index: i32| {
+                let lane = (count as i32 - index) as usize;
+                let (sum, addition) = (keys[x * stride + lane], other_keys[x + lane]);
+                shape.cost((sum.wrapping_add(addition) % BARRED) | (addition & BARRED), squares[x])
+            };
+            let textured = is_textured(&shape.stage, sums[x], squares[x]);
+            if shape.index_bits == 0 {
+                (*pixel, *cost) = search_and_judge(&shape, cost_at, textured);
+                continue;
+            }
+            let index = (winners[x] & shape.index_mask()) as i32;
+            let (neighbors, rival) =
+                ([cost_at(index - 1), cost_at(index + 1)], shape.cost(rivals[x], squares[x]));
+            *cost = shape.cost(winners[x], squares[x]);
+            *pixel = judge(&shape.stage, &Found { index, cost: *cost, neighbors, rival }, textured);
         }
     }
 }
 
-/// The two least keys that each lane has seen.
-struct BestTwo<S: Simd>([Vector<S, u32>; 2]);
-
-impl<S: Simd> BestTwo<S> {
-    #[inline(always)]
-    fn offer(&mut self, keys: Vector<S, u32>) {
-        let [first, second] = self.0;
-        self.0 = [first.min(keys), first.max(keys).min(second)];
-    }
-
-    #[inline(always)]
-    fn fold<const DISTANCE: usize>(&mut self) {
-        if DISTANCE < Vector::<S, u32>::LANES {
-            let [first, second] = self.0;
-            self.0[1] = second.min(second.swapped::<DISTANCE>());
-            self.offer(first.swapped::<DISTANCE>());
-        }
-    }
-
-    /// Folding keeps even and odd lanes apart, which gives the reference's four leaders.
-    #[inline(always)]
-    fn winner_and_rival(mut self, index_mask: u32) -> [u32; 2] {
-        self.fold::<8>();
-        self.fold::<4>();
-        self.fold::<2>();
-        let ([even, odd], [next_even, next_odd]) = (self.0[0].first_two(), self.0[1].first_two());
-        let winner = even.min(odd);
-        let unless_near = |key: u32| {
-            select_unpredictable((key & index_mask).abs_diff(winner & index_mask) > 1, key, u32::MAX)
-        };
-        [winner, unless_near(even.max(odd)).min(unless_near(next_even)).min(unless_near(next_odd))]
-    }
+/// The slow way, for costs so large that keys have no room for an index.
+#[inline(always)]
+fn search_and_judge(shape: &Shape, cost_at: impl Fn(i32) -> u32, textured: bool) -> (Match, u32) {
+    let found = search(shape.stage.range.count, cost_at);
+    (judge(&shape.stage, &found, textured), found.cost)
 }
