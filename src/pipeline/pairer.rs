@@ -101,7 +101,8 @@ impl<T> Pairer<T> {
         let times_ns = [self.cameras[LEFT].time_ns(0)?, self.cameras[RIGHT].time_ns(0)?];
         let (early, late) = if times_ns[LEFT] <= times_ns[RIGHT] { (LEFT, RIGHT) } else { (RIGHT, LEFT) };
         let gap_ns = times_ns[late] - times_ns[early];
-        let period_ns = self.cameras[early].period_ns();
+        // A camera that loses many frames seems slower than it is, so the faster one counts.
+        let period_ns = self.cameras.iter().filter_map(Camera::period_ns).min();
         let next_gap_ns = self.cameras[early].time_ns(1).map(|next_ns| next_ns.abs_diff(times_ns[late]));
 
         if gap_ns > self.tolerance_ns
@@ -158,6 +159,12 @@ mod tests {
         let (pairs, unpaired) = run(&in_time_order(&[1, 6, 11, 16, 26], &[5, 10, 20, 25]));
         assert_eq!(pairs, [(6, 5), (11, 10), (26, 25)]);
         assert_eq!(unpaired, [1, 16, 20]);
+    }
+
+    #[test]
+    fn a_camera_that_loses_most_frames_does_not_loosen_the_rule() {
+        let (pairs, _) = run(&in_time_order(&[0, 6, 12, 18, 24, 30, 42], &[0, 18, 36]));
+        assert_eq!(pairs, [(0, 0), (18, 18)]);
     }
 
     #[test]
