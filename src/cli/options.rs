@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::ground::Mounting;
+use crate::lines::ColorMap;
 use crate::{Backend, Matcher, Preset, Result, Settings};
 
 #[derive(Clone, clap::Args)]
@@ -38,6 +39,12 @@ pub(super) struct EngineOptions {
     /// Correct the rectification between frames when the rig drifts
     #[arg(long)]
     correct_drift: bool,
+    /// A color map for lines, from `vergence learn-colors` [default: the built-in map]
+    #[arg(long, value_name = "FILE")]
+    colors: Option<PathBuf>,
+    /// Learn a color map for lines from N of the first frames, and then switch to it
+    #[arg(long, value_name = "N")]
+    learn_colors: Option<usize>,
     /// The camera's height above the ground, as a prior for the map
     #[arg(long, value_name = "METERS", requires = "camera_pitch")]
     camera_height: Option<f32>,
@@ -68,6 +75,8 @@ impl EngineOptions {
         settings.gray_bits = self.gray_bits.or(settings.gray_bits);
         settings.drift.correct |= self.correct_drift;
         settings.temporal.enabled |= self.temporal;
+        settings.lines.colors = self.colors.as_ref().map_or(Ok(settings.lines.colors), ColorMap::load)?;
+        settings.lines.learn_frames = self.learn_colors.unwrap_or(settings.lines.learn_frames);
         if let (Some(height_m), Some(pitch_deg)) = (self.camera_height, self.camera_pitch) {
             let mounting = settings.map.mounting.get_or_insert(Mounting::new(0.0, 0.0));
             (mounting.height_m, mounting.pitch_rad) = (height_m, pitch_deg.to_radians());

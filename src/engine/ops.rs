@@ -22,8 +22,8 @@ use super::executor::Executor;
 use crate::image::{Plane, Rgba};
 use crate::lines::{Polyline, trace};
 use crate::plan::{Buf, Element, Plan, Port};
-use crate::stages::lines::morphology::{self, Operation};
-use crate::stages::lines::threshold::Levels;
+use crate::stages::morphology::{self, Operation};
+use crate::stages::threshold::Levels;
 use crate::stages::{self, color, lines};
 use crate::{Backend, ImageView, Output, Outputs, Result, Settings, Size};
 
@@ -38,18 +38,18 @@ pub fn flip(image: ImageView<'_>, backend: Backend) -> Result<Array3<u8>> {
 /// Converts sRGB to CIE L\*u\*v\* under D65, in bytes as OpenCV has them: L\* × 255/100,
 /// (u\* + 134) × 255/354 and (v\* + 140) × 255/262. Each is within 0.6 of the formula's value.
 pub fn luv(image: ImageView<'_>, backend: Backend) -> Result<Array3<u8>> {
-    Ok(channels(&on_color(image, backend, stages::lines::luv::add)?, 3))
+    Ok(channels(&on_color(image, backend, stages::luv::add)?, 3))
 }
 
 /// The 3×3 Sobel gradient: right minus left, then below minus above. The border repeats outward.
 pub fn sobel(gray: ArrayView2<'_, u8>, backend: Backend) -> Result<Array3<i16>> {
-    Ok(channels(&on_gray(gray, backend, stages::lines::sobel::add)?, 2))
+    Ok(channels(&on_gray(gray, backend, stages::sobel::add)?, 2))
 }
 
 /// 255 where a value is `least` or more, and 0 elsewhere.
 pub fn threshold(gray: ArrayView2<'_, u8>, least: u8, backend: Backend) -> Result<Array2<u8>> {
     let levels = Levels { weak: least, strong: least };
-    Ok(array(&on_gray(gray, backend, |plan, gray| stages::lines::threshold::add(plan, gray, levels))?))
+    Ok(array(&on_gray(gray, backend, |plan, gray| stages::threshold::add(plan, gray, levels))?))
 }
 
 /// The largest value in a square of `2 * radius + 1` pixels. The radius is at most 32.

@@ -116,6 +116,7 @@ impl Results {
             warnings.extend(probe::warnings(probes, range));
         }
         warnings.extend(self.drift_warnings());
+        warnings.extend(self.line_warnings());
         warnings.extend(self.ground_warnings());
         warnings
     }

@@ -5,10 +5,10 @@ use fastrand::Rng;
 use super::labels::{GROUND, PAINT, dilated};
 use super::{Example, LearnSettings};
 use crate::image::Plane;
-use crate::stages::lines::luv::{Luv, STEP, ZERO};
 use crate::stages::lines::map::{Palette, Prototype, Role, SIDE, built_in};
 use crate::stages::lines::score::POINTS_PER_LOGIT;
 use crate::stages::lines::segment::{cell_chroma, cell_of};
+use crate::stages::luv::{Luv, STEP, ZERO};
 
 const COUNT: usize = SIDE * SIDE;
 /// Every how many pixels a color is taken, per ten images.

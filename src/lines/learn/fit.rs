@@ -29,6 +29,8 @@ const NEWTON_STEPS: usize = 7;
 const PARTS: usize = 8;
 /// Where the two thresholds lie around the single one that suits the samples best, in log odds.
 const HYSTERESIS: [f64; 2] = [-1.5, 0.75];
+/// Labels that were found without masks include the weak pixels already, so their thresholds lie this much higher.
+const UNMASKED_CAUTION: f64 = 0.6;
 
 pub(super) struct Sample {
     /// For each cue, the two unknowns that it lies between, and their shares.
@@ -180,7 +182,7 @@ fn best_threshold(samples: &[Sample], knots: &[f64]) -> f64 {
 }
 
 /// Replaces the curves and thresholds of `contents`. It gives `None` if no paint is among the samples.
-pub(super) fn fit(samples: &[Sample], contents: &mut Contents) -> Option<()> {
+pub(super) fn fit(samples: &[Sample], has_masks: bool, contents: &mut Contents) -> Option<()> {
     let unit = f64::from(POINTS_PER_LOGIT);
     let paint =
         samples.iter().filter(|sample| sample.is_paint).map(Sample::cost).reduce(|sum, cost| sum + cost)?;
@@ -200,7 +202,7 @@ pub(super) fn fit(samples: &[Sample], contents: &mut Contents) -> Option<()> {
     for ((name, _), curve) in CUES.iter().zip(knots.as_slice().as_chunks::<KNOTS>().0) {
         contents.curves.insert((*name).to_owned(), curve.map(to_points));
     }
-    let best = best_threshold(samples, knots.as_slice());
+    let best = best_threshold(samples, knots.as_slice()) + if has_masks { 0.0 } else { UNMASKED_CAUTION };
     [contents.weak_threshold, contents.strong_threshold] = HYSTERESIS.map(|offset| to_points(best + offset));
     Some(())
 }

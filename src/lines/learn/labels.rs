@@ -4,10 +4,10 @@ use super::Example;
 use super::survey::Survey;
 use crate::image::{Plane, Rgba};
 use crate::lines::ColorMap;
-use crate::stages::lines::luv::Luv;
-use crate::stages::lines::morphology::{self, Operation};
 use crate::stages::lines::score::{self, NO_RIDGE};
 use crate::stages::lines::segment::{reduction, working_size};
+use crate::stages::luv::Luv;
+use crate::stages::morphology::{self, Operation};
 
 pub(super) const PAINT: u8 = 255;
 pub(super) const IGNORED: u8 = 128;

@@ -13,9 +13,9 @@ use self::survey::Survey;
 use super::ColorMap;
 use crate::error::check_range;
 use crate::image::Plane;
-use crate::stages::lines::luv::{Converter, Luv};
 use crate::stages::lines::map::{self, Contents};
 use crate::stages::lines::segment::{reduce, reduction, working_size};
+use crate::stages::luv::{Converter, Luv};
 use crate::{Error, ImageView, Result, ops};
 
 /// With less paint than this in all images together, there is nothing to learn from.
@@ -128,12 +128,17 @@ impl Learner {
             let seed = self.settings.seed.wrapping_add(index as u64);
             fit::sample(&Survey::of(example.luv, &colors), &example.labels, &colors, examples.len(), seed)
         });
-        fit::fit(&samples.collect::<Vec<_>>(), &mut contents).ok_or_else(|| self.no_paint())?;
+        fit::fit(&samples.collect::<Vec<_>>(), self.has_masks(), &mut contents)
+            .ok_or_else(|| self.no_paint())?;
         ColorMap::try_from(contents).map_err(Error::Settings)
     }
 
+    fn has_masks(&self) -> bool {
+        self.images.iter().any(|(_, labels)| labels.is_some())
+    }
+
     fn no_paint(&self) -> Error {
-        Error::Frame(if self.images.iter().any(|(_, labels)| labels.is_some()) {
+        Error::Frame(if self.has_masks() {
             format!(
                 "the masks mark next to no lines that stand out from the ground; mark paint with 255, ground with 0, and what to ignore with {IGNORED}"
             )

@@ -3,10 +3,10 @@
 use crate::image::Plane;
 use crate::lines::ColorMap;
 use crate::stages::lines::cues::{Cues, Scene};
-use crate::stages::lines::luv::Luv;
 use crate::stages::lines::pyramid::{self, Stack};
-use crate::stages::lines::sobel;
 use crate::stages::lines::{score, segment, upright};
+use crate::stages::luv::Luv;
+use crate::stages::sobel;
 
 /// Each pixel that lies on a ridge, by its index, with its cues.
 pub(super) struct Survey(pub Vec<(u32, Cues)>);

@@ -14,23 +14,14 @@ pub(crate) mod segment;
 mod tests;
 pub(crate) mod upright;
 
-#[path = "../luv/mod.rs"]
-pub(crate) mod luv;
-#[path = "../morphology/mod.rs"]
-pub(crate) mod morphology;
-#[path = "../sobel/mod.rs"]
-pub(crate) mod sobel;
-#[path = "../threshold/mod.rs"]
-pub(crate) mod threshold;
-
 use map::ColorMap;
 
-use super::components;
+use super::morphology::{self, Operation};
+use super::{components, luv, sobel, threshold};
 use crate::error::check_range;
 use crate::image::Rgba;
 use crate::plan::{Buf, Kernels, Launch, Plan, Port, kernel_source};
 use crate::{Error, Output, Outputs, Result};
-use morphology::Operation;
 
 /// The ground map projects the polylines, so it needs them too.
 const USERS: Outputs = Outputs::of(&[Output::Lines, Output::Map]);

@@ -6,7 +6,7 @@ use super::segment::Look;
 use crate::Size;
 use crate::image::Plane;
 use crate::plan::{Buf, Element, Kernels, Memory, Plan, Stage, Worker};
-use crate::stages::lines::sobel::Gradient;
+use crate::stages::sobel::Gradient;
 
 /// Level 0 is sharp. Level n is level n − 1 under a 1-2-1 filter with taps 2^(n − 1) pixels apart.
 pub(crate) const LEVELS: usize = 7;

@@ -8,7 +8,7 @@ use super::ColorMap;
 use crate::Size;
 use crate::image::Plane;
 use crate::plan::{Buf, Kernels, Memory, Plan, Stage, Worker};
-use crate::stages::lines::luv::{Luv, STEP, ZERO};
+use crate::stages::luv::{Luv, STEP, ZERO};
 
 /// Lines are sought in an image of about this many pixels, so that one map fits every resolution.
 const WORKING_PIXELS: usize = 640 * 480;

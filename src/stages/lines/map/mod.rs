@@ -16,7 +16,7 @@ use super::ridge::{self, SCALES};
 use super::score::{EVEN, MAX_POINTS, POINTS_PER_LOGIT};
 use super::segment::Verdict;
 use crate::image::Plane;
-use crate::stages::lines::threshold::Levels;
+use crate::stages::threshold::Levels;
 use crate::{Error, Result, text};
 
 /// The most images that a map is learned from.
