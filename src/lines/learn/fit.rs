@@ -24,6 +24,9 @@ const EVIDENCE: f64 = 1000.0;
 const TRUST: f64 = 0.8;
 const STIFFNESS: f64 = 3.0;
 const SMOOTHNESS: f64 = 10.0;
+/// These cues change with the light and the camera, so a few images must move their curves less.
+const FICKLE_CUES: [&str; 3] = ["prototype_odds", "tone", "brighter_than_sky"];
+const FICKLE_STIFFNESS: f64 = 200.0;
 const NEWTON_STEPS: usize = 7;
 /// Sums are made in this many parts, whatever the number of threads, so that they repeat.
 const PARTS: usize = 8;
@@ -97,7 +100,10 @@ struct Problem<'a> {
 }
 
 fn penalty() -> DMatrix<f64> {
-    let mut penalty = DMatrix::from_diagonal_element(UNKNOWNS, UNKNOWNS, STIFFNESS);
+    let stiffness = |knot: usize, _| {
+        if FICKLE_CUES.contains(&CUES[knot / KNOTS].0) { FICKLE_STIFFNESS } else { STIFFNESS }
+    };
+    let mut penalty = DMatrix::from_diagonal(&DVector::from_fn(UNKNOWNS, stiffness));
     for knot in (0..UNKNOWNS).filter(|knot| knot % KNOTS != 0) {
         for (row, column, sign) in
             [(knot, knot, 1.0), (knot - 1, knot - 1, 1.0), (knot, knot - 1, -1.0), (knot - 1, knot, -1.0)]
