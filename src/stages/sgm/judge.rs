@@ -20,8 +20,8 @@ pub(super) const VOTE_REACH: usize = 4;
 pub(super) const MAX_VOTE: i32 = 400;
 /// From this total on, the paths have found nothing to agree on.
 const DISCORD: u16 = 140;
-/// A nearer surface keeps its place in the right image unless a farther one costs this much less.
-const NEARER_BONUS: u32 = 4;
+/// By how much, in all, the cells of a column must cost less than their rivals to count as upright.
+const UPRIGHT_LEAD: i32 = 24;
 
 pub(super) fn add(plan: &mut Plan, search: &Search, recipe: &Recipe, left_right: u16) -> Buf<Match> {
     let matches = plan.buffer("sgm judged", search.cells.size);
@@ -63,41 +63,65 @@ pub(super) fn rival_vote(winner: Winner) -> i32 {
         .clamp(-MAX_VOTE, MAX_VOTE)
 }
 
+/// Whether the column through `(x, y)` clearly prefers that cell's disparity to another surface's.
+///
+/// The paths along rows outvote a thin pole here and there, and the wall behind it wins the odd place in
+/// the right image. Without this test those gaps would cut the pole into speckles.
+#[inline]
+fn is_upright(winners: &Plane<Winner>, x: usize, y: usize) -> bool {
+    let column = near(y, winners.size().height).map(|y| winners[(x, y)]);
+    let alike = column.filter(|other| (other.index() - winners[(x, y)].index()).abs() <= 1);
+    let contested = alike.filter(|other| other.rival_cost != other.ridge);
+    contested.map(|other| i32::from(other.rival_cost) - i32::from(other.cost)).sum::<i32>() >= UPRIGHT_LEAD
+}
+
 impl Judge {
-    /// The match of a cell in column `x`, given its row's claims and the sums of the noise and rival votes.
+    /// The match of the cell at `(x, y)`, given its row's claims and the sums of the noise and rival votes.
     #[inline(always)]
-    pub fn verdict(&self, x: usize, winner: Winner, cell: Cell, claims: &[u32], votes: [i32; 2]) -> Match {
+    pub fn verdict(
+        &self,
+        winners: &Plane<Winner>,
+        (x, y): (usize, usize),
+        cell: Cell,
+        claims: &[u32],
+        votes: [i32; 2],
+    ) -> Match {
+        let winner = winners[(x, y)];
         let sharpness =
             3 * (i32::from(winner.ridge) - i32::from(winner.cost)) + i32::from(winner.margin) * 3 / 4;
         let found = Match { level: winner.level, reason: 0, confidence: sharpness.clamp(0, 255) as u8 };
         let [noise, rivals] = votes.map(|sum| sum > 0);
+        if cell.is_flat() && (noise || rivals && winner.ridge == 0) {
+            return found.reject(Reason::NoTexture);
+        }
+        let Some(place) = self.search.place(x, winner) else { return found.reject(Reason::Outside) };
+        let (claim_cost, nearer_by) = (claims[place] >> 16, winner.index() - (claims[place] & 0xffff) as i32);
+        let is_hidden = self.left_right > 0 && nearer_by.abs() * LEVELS_PER_PIXEL > self.left_right.into();
         let (margin, count) = (u32::from(winner.margin), self.search.range.count as i32);
-        let reason = match self.search.place(x, winner) {
-            _ if cell.is_flat() && (noise || rivals && winner.ridge == 0) => Reason::NoTexture,
-            None => Reason::Outside,
-            _ if rivals && winner.total >= DISCORD => Reason::OutOfRange,
-            _ if rivals => Reason::Ambiguous,
-            Some(place) if self.is_hidden(winner, claims[place]) => Reason::Occluded,
-            _ if 100 * margin <= self.uniqueness_percent * (u32::from(winner.total) + margin) => {
-                Reason::Ambiguous
-            }
+        let is_close = 100 * margin <= self.uniqueness_percent * (u32::from(winner.total) + margin);
+        let reason = if rivals && is_hidden && 2 * claim_cost < winner.cost.into() {
+            // Where nothing matches, the claims are chance, unless one is far better.
+            Reason::Occluded
+        } else if rivals {
+            if winner.total >= DISCORD { Reason::OutOfRange } else { Reason::Ambiguous }
+        } else if is_hidden && nearer_by < 0 || (is_hidden || is_close) && !is_upright(winners, x, y) {
+            if is_hidden { Reason::Occluded } else { Reason::Ambiguous }
+        } else if count > 2 && i32::from(winner.level) == (count - 1) * LEVELS_PER_PIXEL {
             // The costs may go on falling beyond the end.
-            _ if count > 2 && i32::from(winner.level) == (count - 1) * LEVELS_PER_PIXEL => Reason::OutOfRange,
-            _ => return found,
+            Reason::OutOfRange
+        } else {
+            return found;
         };
         found.reject(reason)
     }
+}
 
-    #[inline]
-    fn is_hidden(&self, winner: Winner, claim: u32) -> bool {
-        let nearer_by = winner.index() - (claim & 0xffff) as i32;
-        let holds_its_place = nearer_by > 0 && u32::from(winner.cost) < (claim >> 16) + NEARER_BONUS;
-        self.left_right > 0 && nearer_by.abs() * LEVELS_PER_PIXEL > self.left_right.into() && !holds_its_place
-    }
+#[inline]
+fn near(at: usize, length: usize) -> std::ops::Range<usize> {
+    at.saturating_sub(VOTE_REACH)..(at + VOTE_REACH + 1).min(length)
 }
 
 fn votes(winners: &Plane<Winner>, cells: &Plane<Cell>, x: usize, y: usize) -> [i32; 2] {
-    let near = |at: usize, length: usize| at.saturating_sub(VOTE_REACH)..(at + VOTE_REACH + 1).min(length);
     let mut sums = [0; 2];
     for y in near(y, cells.size().height) {
         for x in near(x, cells.size().width) {
@@ -113,7 +137,7 @@ impl Stage for Judge {
         let (winners, cells) = (&*memory.read(self.search.winners), &*memory.read(self.search.cells));
         let claims = &*memory.read(self.search.claims);
         memory.write(self.matches).par_fill_with(|x, y| {
-            self.verdict(x, winners[(x, y)], cells[(x, y)], claims.row(y), votes(winners, cells, x, y))
+            self.verdict(winners, (x, y), cells[(x, y)], claims.row(y), votes(winners, cells, x, y))
         });
     }
 

@@ -74,7 +74,7 @@ impl Recipe {
         let (cell_px, [row_step, rise, fall], [row_jump, column_jump], smooth_stride, surface_step) =
             match preset {
                 Preset::Fast => (4, [16, 9, 19], [120, 140], 1, 80),
-                Preset::Balanced => (2, [20, 12, 24], [120, 180], 3, 64),
+                Preset::Balanced => (2, [20, 12, 24], [112, 192], 3, 64),
                 Preset::Accurate => (2, [20, 9, 16], [120, 180], 3, 64),
             };
         let setting =
@@ -101,7 +101,7 @@ impl Recipe {
 pub(crate) fn filters(preset: Preset) -> Filters {
     let (left_right_px, median_px, speckle_pixels, speckle_step) = match preset {
         Preset::Fast => (3, 3, 384, 56),
-        Preset::Balanced => (3, 5, 256, 30),
+        Preset::Balanced => (3, 5, 240, 30),
         Preset::Accurate => (1, 3, 128, 40),
     };
     let left_right = left_right_px * LEVELS_PER_PIXEL as u16;

@@ -9,7 +9,7 @@ use crate::stages::matching::Match;
 const SOURCE: Source = kernel_source!("sgm_upsample.cu", "sgm.cuh");
 
 /// A missing cell counts as this many gray levels less like a pixel than it is.
-pub(super) const MISSING_HANDICAP: i32 = 5;
+pub(super) const MISSING_HANDICAP: i32 = 7;
 
 pub(super) fn add(
     plan: &mut Plan,

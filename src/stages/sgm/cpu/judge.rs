@@ -88,12 +88,17 @@ fn judge_band<S: Simd>(
         noise.count(simd);
         rivals.count(simd);
         let (y, sums) = (top + row, noise.sums.all().iter().zip(rivals.sums.all()));
-        let (inputs, claims) = (winners.row(y).iter().zip(cells.row(y)).zip(sums), claims.row(y));
-        for (x, (found, ((winner, cell), (noise, rivals)))) in
+        let (inputs, claims) = (cells.row(y).iter().zip(sums), claims.row(y));
+        for (x, (found, (cell, (noise, rivals)))) in
             band[row * size.width..].iter_mut().zip(inputs).enumerate()
         {
-            *found =
-                stage.verdict(x, *winner, *cell, claims, [(*noise as i16).into(), (*rivals as i16).into()]);
+            *found = stage.verdict(
+                winners,
+                (x, y),
+                *cell,
+                claims,
+                [(*noise as i16).into(), (*rivals as i16).into()],
+            );
         }
     }
 }
