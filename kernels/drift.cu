@@ -15,10 +15,12 @@ struct Probe {
     int left[2];
     int right[2];
     u32 costs[9];
+    u32 contrast;
 };
 
 struct Candidate {
-    int score;  // 0 if it cannot be used
+    int contrast;
+    int score;  // the contrast, or 0 if it has no match
     int x, y, right_x;
 };
 
@@ -49,7 +51,8 @@ INLINE Candidate judge(Plane<u8> left, Plane<Match> matches, int min_disparity) 
 
     const int right_x = x - min_disparity - (level_of(match) + LEVELS_PER_PIXEL / 2) / LEVELS_PER_PIXEL;
     const bool usable = is_valid(match) && right_x >= REACH_X && right_x + PATCH_WIDTH + REACH_X <= left.width;
-    return {usable ? min(min(sums[0], sums[1]), min(sums[2], sums[3])) : 0, x, y, right_x};
+    const int contrast = min(min(sums[0], sums[1]), min(sums[2], sums[3]));
+    return {contrast, usable ? contrast : 0, x, y, right_x};
 }
 
 KERNEL void drift(Plane<u8> left, Plane<u8> right, Plane<Match> matches, Plane<Probe> probes, int min_disparity) {
@@ -64,12 +67,14 @@ KERNEL void drift(Plane<u8> left, Plane<u8> right, Plane<Match> matches, Plane<P
     if (thread % PATCH_HEIGHT == 0) candidates[thread / PATCH_HEIGHT] = own;
     __syncthreads();
     int winner = 0;
-    for (int i = 1; i < CANDIDATES * CANDIDATES; i++) {
+    Probe found = {};
+    for (int i = 0; i < CANDIDATES * CANDIDATES; i++) {
+        found.contrast = max(found.contrast, (u32)candidates[i].contrast);
         if (candidates[i].score >= candidates[winner].score) winner = i;
     }
     const Candidate best = candidates[winner];
     if (best.score == 0) {
-        if (thread == 0) probe = Probe{};
+        if (thread == 0) probe = found;
         return;
     }
 
@@ -107,9 +112,8 @@ KERNEL void drift(Plane<u8> left, Plane<u8> right, Plane<Match> matches, Plane<P
         if (costs[i] < lowest_cost) lowest = i, lowest_cost = costs[i];
     }
     const int column = lowest % SEARCH_WIDTH, row = lowest / SEARCH_WIDTH;
-    Probe found = {};
     if (column > 0 && column < SEARCH_WIDTH - 1 && row > 0 && row < SEARCH_HEIGHT - 1) {
-        found = {{best.x, best.y}, {best.right_x - REACH_X + column, best.y - REACH_Y + row}, {}};
+        found = {{best.x, best.y}, {best.right_x - REACH_X + column, best.y - REACH_Y + row}, {}, found.contrast};
 #pragma unroll
         for (int i = 0; i < 9; i++) found.costs[i] = costs[lowest + (i / 3 - 1) * SEARCH_WIDTH + i % 3 - 1];
     }

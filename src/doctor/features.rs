@@ -61,6 +61,16 @@ impl Features {
         Self { sharp, smooth, reduction, corners }
     }
 
+    /// How much smoothing takes from the whole image.
+    pub fn detail(&self) -> f64 {
+        self.sharp
+            .as_slice()
+            .iter()
+            .zip(self.smooth.as_slice())
+            .map(|(sharp, smooth)| f64::from((sharp - smooth).abs()))
+            .sum()
+    }
+
     /// The frame's coordinates of a point of the reduced image.
     pub fn in_frame(&self, point: [f64; 2]) -> [f64; 2] {
         point.map(|at| (at + 0.5) * self.reduction as f64 - 0.5)

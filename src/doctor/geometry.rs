@@ -176,10 +176,10 @@ impl Case<'_> {
     }
 
     fn foreign(&self, alignment: &Alignment) -> Option<Fault> {
-        let turn_rad = [Term::Pitch, Term::Roll].map(|term| alignment.value(term).abs());
+        let is_large = |term| alignment.value(term).abs() > LARGEST_TURN_RAD;
         let evidence = if alignment.residual_px >= self.scaled(OFFSET_LIMIT_PX) {
             format!("no turn of a camera brings the rows nearer than {:.1} px", alignment.residual_px)
-        } else if turn_rad[0].max(turn_rad[1]) > LARGEST_TURN_RAD
+        } else if [Term::Pitch, Term::Roll, Term::Yaw].into_iter().any(is_large)
             || alignment.value(Term::Zoom).abs() > LARGEST_ZOOM
         {
             "the rows are off by more than a knock explains".into()

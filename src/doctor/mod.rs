@@ -95,6 +95,9 @@ pub(crate) struct Doctor {
     /// Per input, summed over the pairs.
     corners: [usize; 2],
     brightness: [f64; 2],
+    detail: [f64; 2],
+    /// A pair with texture had equal frames.
+    identical: bool,
     /// How many of a frame's pixels the matching treats as one.
     reduction: f64,
     /// The first two pairs. A camera that is a frame late matches better across them than within.
@@ -109,6 +112,8 @@ impl Doctor {
             skews_ns: Vec::new(),
             corners: [0; 2],
             brightness: [0.0; 2],
+            detail: [0.0; 2],
+            identical: false,
             reduction: 1.0,
             opening: Vec::new(),
         }
@@ -120,9 +125,11 @@ impl Doctor {
             rayon::join(|| Features::of(&gray[0]), || Features::of(&gray[1])).into();
         for input in 0..2 {
             self.corners[input] += features[input].corners.len();
+            self.detail[input] += features[input].detail();
             self.brightness[input] +=
                 gray[input].as_slice().iter().map(|&level| f64::from(level)).sum::<f64>();
         }
+        self.identical |= gray[0] == gray[1] && features[0].corners.len() >= FEWEST_MATCHES;
         self.pairs.push(Matches::between(&features[0], &features[1]));
         self.skews_ns.push(skew_ns);
         self.reduction = features[0].reduction as f64;

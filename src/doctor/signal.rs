@@ -7,11 +7,11 @@ use super::{Diagnosis, Doctor, FEWEST_MATCHES, Fault, median};
 const LEAST_BRIGHTNESS: f64 = 0.75;
 /// Without matches, whole images are compared, and they do not show quite the same things.
 const LEAST_OVERALL_BRIGHTNESS: f64 = 0.4;
-const LEAST_SHARPNESS: f64 = 0.65;
+const LEAST_SHARPNESS: f64 = 0.55;
 /// Turning at 30° a second with a focal length of 700 px, this is one pixel of false disparity.
 const LARGEST_SKEW_NS: i64 = 3_000_000;
-/// One camera is blind if the other finds this many times more corners.
-const BLIND_FACTOR: usize = 20;
+/// Without matches, whole images are compared for fine detail too.
+const LEAST_OVERALL_DETAIL: f64 = 0.35;
 
 pub(super) fn judge(doctor: &Doctor, sightings: &[Sighting], diagnosis: &mut Diagnosis) {
     if sightings.len() >= FEWEST_MATCHES {
@@ -26,14 +26,19 @@ pub(super) fn judge(doctor: &Doctor, sightings: &[Sighting], diagnosis: &mut Dia
             ))
         }));
     } else if doctor.corners[0].max(doctor.corners[1]) >= 4 * FEWEST_MATCHES {
-        let [left, right] = doctor.corners.map(|count| count as f64);
-        let blind = weaker(right / left, 1.0 / BLIND_FACTOR as f64);
+        let blind = weaker(doctor.detail[1] / doctor.detail[0], LEAST_OVERALL_DETAIL);
         let dark = exposure(doctor.brightness[1] / doctor.brightness[0], LEAST_OVERALL_BRIGHTNESS);
         diagnosis.faults.extend(
-            dark.or(
-                blind.map(|(side, _)| focus(format!("the {side} image has no detail where the other has")))
-            ),
+            dark.or(blind.map(|(side, _)| focus(format!("the {side} image is badly blurred, or covered")))),
         );
+    }
+
+    if doctor.identical {
+        diagnosis.faults.push(Fault::new(
+            "same_input",
+            "the left and the right frames are the same",
+            "give two different cameras",
+        ));
     }
 
     let skew_ns = median(doctor.skews_ns.iter().map(|&skew| skew as f64)) as i64;

@@ -142,9 +142,13 @@ fn another_cameras_calibration_is_named() {
 fn exposure_focus_and_time_are_checked() {
     let [left, right] = wall(&ideal());
     let levels = Plane::from_fn(SIZE, |x, y| f32::from(right[(x, y)]));
-    let (dark, soft) =
-        (Plane::from_fn(SIZE, |x, y| (0.7 * levels[(x, y)]) as u8), levels.blurred().blurred().blurred());
+    let (dark, soft) = (
+        Plane::from_fn(SIZE, |x, y| (0.7 * levels[(x, y)]) as u8),
+        (0..4).fold(levels.clone(), |image, _| image.blurred()),
+    );
     assert_eq!(codes(&diagnosis([left.clone(), dark], &ideal())), ["exposure"]);
+    assert_eq!(codes(&diagnosis([left.clone(), Plane::from_fn(SIZE, |_, _| 128)], &ideal())), ["focus"]);
+    assert_eq!(codes(&diagnosis([left.clone(), left.clone()], &ideal())), ["same_input"]);
     assert_eq!(
         codes(&diagnosis([left.clone(), Plane::from_fn(SIZE, |x, y| soft[(x, y)] as u8)], &ideal())),
         ["focus"]

@@ -18,12 +18,20 @@ impl Results {
     pub(super) fn drift_warnings(&self) -> Vec<Warning> {
         let warning = |drift: Drift| {
             let message = format!(
-                "the rig has drifted: rows are {:.1} px apart on average ({:+.1} px in the middle), which spoils matching; \
+                "the rig has drifted: rows are {:.1} px apart on average ({:+.1} px down the middle), which spoils matching; \
                  run `vergence doctor --fix`, or set drift.correct",
                 drift.row_error_px, drift.row_offset_px
             );
             Warning::new("drift", message)
         };
-        self.drift().filter(|drift| drift.row_error_px >= WARNING_PX).map(warning).into_iter().collect()
+        match (self.drift(), self.values(drift::PROBES)) {
+            (Some(drift), _) if drift.row_error_px >= WARNING_PX => vec![warning(drift)],
+            (None, Some((probes, _))) if drift::corners_go_unmatched(probes) => vec![Warning::new(
+                "unmatched",
+                "hardly any of the scene's corners is found in the other image: the rows may be far apart, or the \
+                 scene outside the disparity range; `vergence doctor` tells which",
+            )],
+            _ => Vec::new(),
+        }
     }
 }

@@ -9,7 +9,7 @@ use super::node::Node;
 use crate::{Error, Result};
 
 /// The limit for what is parsed, which bounds the tree's memory.
-const LARGEST_TEXT_BYTES: usize = 2 << 20;
+const LARGEST_TEXT_BYTES: usize = 1 << 20;
 const MOST_XML_NODES: u32 = 4000;
 const DEEPEST_XML: usize = 16;
 
@@ -27,6 +27,7 @@ impl Document {
         let is_remark = |line: &str| line.trim_start().starts_with("//") || line.starts_with("```");
         let text = text
             .lines()
+            .take(LARGEST_TEXT_BYTES + 1)
             .map(|line| if is_payload(line) || is_remark(line) { "" } else { line })
             .fold(String::new(), |all, line| all + line + "\n");
         let text = text

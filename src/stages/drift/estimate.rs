@@ -44,6 +44,15 @@ impl Probe {
     }
 }
 
+/// Whether the left image has many corners and hardly any is found again. Rows that are too far apart to
+/// measure look like this. Sound pairs find 40 % of them or more.
+pub(crate) fn corners_go_unmatched(probes: &[Probe]) -> bool {
+    /// Five gray levels between neighbors, which is more than a sensor's noise.
+    const STRONG: u32 = 5 * PATCH.pixels() as u32;
+    let corners = probes.iter().filter(|probe| probe.contrast >= STRONG).count();
+    corners >= 2 * FEWEST_PROBES && 5 * probes.iter().filter_map(Probe::row_offset_px).count() < corners
+}
+
 impl Drift {
     /// `None` if the scene has too few corners, or they disagree.
     pub(crate) fn of(probes: &[Probe], size: Size, geometry: Option<&Geometry>) -> Option<Self> {

@@ -11,6 +11,7 @@ use std::array::from_fn;
 use bytemuck::{Pod, Zeroable};
 pub(crate) use corrector::Corrector;
 pub use estimate::Drift;
+pub(crate) use estimate::corners_go_unmatched;
 
 use super::matching::{LEVELS_PER_PIXEL, Match, Range};
 use crate::image::Plane;
@@ -48,8 +49,8 @@ impl Default for DriftSettings {
     }
 }
 
-/// What was found in one cell. It is all zeros if the cell has no corner, or the best place is on the
-/// search's border.
+/// What was found in one cell. All but `contrast` is zero if no corner has a match, or the best place is on
+/// the search's border.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Probe {
@@ -59,6 +60,8 @@ pub(crate) struct Probe {
     right: [i32; 2],
     /// The costs of that patch and of its eight neighbors, row by row.
     costs: [u32; 9],
+    /// The cornerness of the best candidate, with a match or without.
+    contrast: u32,
 }
 
 pub(crate) fn add(
@@ -97,13 +100,19 @@ impl Stage for Probing {
         let (left, right, matches) =
             (memory.read(self.gray[0]), memory.read(self.gray[1]), memory.read(self.matches));
         memory.write(self.probes).fill_with(|cell_x, cell_y| {
-            let candidates = (0..CANDIDATES * CANDIDATES).filter_map(|index| {
+            let candidates: [_; CANDIDATES * CANDIDATES] = from_fn(|index| {
                 let [x, y] = candidate([cell_x, cell_y], index, left.size());
-                Some((cornerness(&left, x, y), [x, y], self.matched_column(&matches, x, y)?))
+                (cornerness(&left, x, y), [x, y])
             });
+            let matched = candidates
+                .into_iter()
+                .filter(|&(score, _)| score > 0)
+                .filter_map(|(score, [x, y])| Some((score, [x, y], self.matched_column(&matches, x, y)?)));
             // The last of equally good candidates wins.
-            let best = candidates.filter(|&(score, ..)| score > 0).max_by_key(|&(score, ..)| score);
-            best.and_then(|(_, at, right_x)| search(&left, &right, at, right_x)).unwrap_or_default()
+            let best = matched.max_by_key(|&(score, ..)| score);
+            let found = best.and_then(|(_, at, right_x)| search(&left, &right, at, right_x));
+            let contrast = candidates.into_iter().fold(0, |most, (score, _)| score.max(most));
+            Probe { contrast, ..found.unwrap_or_default() }
         });
     }
 
@@ -196,6 +205,7 @@ fn search(left: &Plane<u8>, right: &Plane<u8>, [x, y]: [usize; 2], right_x: usiz
     let is_inside = (1..SEARCH.width - 1).contains(&(best % SEARCH.width))
         && (1..SEARCH.height - 1).contains(&(best / SEARCH.width));
     is_inside.then(|| Probe {
+        contrast: 0,
         left: [x as i32, y as i32],
         right: place(best).map(|at| at as i32),
         costs: from_fn(|i| costs[best + i / 3 * SEARCH.width + i % 3 - SEARCH.width - 1]),

@@ -55,7 +55,8 @@ fn backends_agree_on_noise_at_the_smallest_size() {
         .iter_mut()
         .for_each(|found| (found.level, found.reason) = (found.level % 1024, found.reason % 2));
     let probes = probes([noise(SMALLEST, 1), noise(SMALLEST, 2)], matches);
-    assert!(probes.as_slice().iter().any(|probe| *probe != Probe::default()));
+    assert!(probes.as_slice().iter().any(|probe| probe.costs != [0; 9]));
+    assert!(corners_go_unmatched(probes.as_slice()));
 }
 
 #[test]
