@@ -18,7 +18,7 @@ struct Pose {
     u32 source;
     float height;
     Vec3 forward, left, up;
-    float support;
+    float support, noise;
 };
 
 struct Sight {

@@ -14,6 +14,8 @@
 #define REACH_COLUMNS 16
 #define REACH_ROWS 8
 #define LEAST_AREA 24
+#define EDGE_LEVELS (4 * LEVELS_PER_PIXEL)
+#define BEND_PER_SIGMA 1.95f
 #define ALL_WEIGHT (COLUMNS * ROWS * 5 / 2)
 #define LEAST_SUPPORT (ALL_WEIGHT / 40)
 #define TRIAL_THREADS (4 * WARP)
@@ -117,7 +119,7 @@ KERNEL void __launch_bounds__(TRIAL_THREADS) ground_trials(Setup setup, Search s
     if (threadIdx.x == 0) trials(blockIdx.x, 0) = {plane, 1 + ALL_WEIGHT + scores[0] + scores[1] + scores[2] + scores[3]};
 }
 
-enum Moment { W, X, Y, D, XX, XY, YY, XD, YD, BEHIND_WEIGHT, MOMENTS };
+enum Moment { W, X, Y, D, XX, XY, YY, XD, YD, BEHIND_WEIGHT, BEND, BENDS, MOMENTS };
 
 INLINE bool fit(const i64* sums, Vec3& plane) {
     auto covariance = [&](Moment ab, Moment a, Moment b) { return (float)(sums[W] * sums[ab] - sums[a] * sums[b]); };
@@ -131,13 +133,13 @@ INLINE bool fit(const i64* sums, Vec3& plane) {
     return true;
 }
 
-INLINE Pose make_pose(u32 source, float height, Vec3 up, float support, const Setup& setup) {
+INLINE Pose make_pose(u32 source, float height, Vec3 up, float support, float noise, const Setup& setup) {
     float level = sqrtf(1.0f - up.z * up.z), cos = setup.cos_yaw, sin = setup.sin_yaw;
     Vec3 ahead = {-up.z * up.x / level, -up.z * up.y / level, level};
     Vec3 aside = {up.y / level, -up.x / level, 0.0f};
     Vec3 forward = {cos * ahead.x - sin * aside.x, cos * ahead.y - sin * aside.y, cos * ahead.z - sin * aside.z};
     Vec3 left = {sin * ahead.x + cos * aside.x, sin * ahead.y + cos * aside.y, sin * ahead.z + cos * aside.z};
-    return {source, height, forward, left, up, support};
+    return {source, height, forward, left, up, support, noise};
 }
 
 // One block, with a thread per trial. Every thread solves each fit, which saves a barrier.
@@ -147,9 +149,14 @@ KERNEL void __launch_bounds__(TRIALS) ground_pose(Setup setup, Search search, Pl
     __shared__ int warp_sums[WARPS][MOMENTS];
     __shared__ i64 sums[MOMENTS];
     int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP, x = threadIdx.x % COLUMNS, first_row = threadIdx.x / COLUMNS;
-    int levels[ROWS / ROW_STEP];
+    int levels[ROWS / ROW_STEP], bends[ROWS / ROW_STEP];
 #pragma unroll
-    for (int i = 0; i < ROWS / ROW_STEP; i++) levels[i] = samples(x, first_row + i * ROW_STEP);
+    for (int i = 0; i < ROWS / ROW_STEP; i++) {
+        int y = first_row + i * ROW_STEP;
+        int before = x > 0 ? samples(x - 1, y) : MISSING, after = x < COLUMNS - 1 ? samples(x + 1, y) : MISSING;
+        levels[i] = samples(x, y);
+        bends[i] = before == MISSING || after == MISSING ? EDGE_LEVELS + 1 : abs(before - 2 * levels[i] + after);
+    }
 
     int best = trials(threadIdx.x, 0).score * TRIALS + threadIdx.x;
     for (int gap = WARP / 2; gap > 0; gap /= 2) best = max(best, __shfl_xor_sync(ALL_LANES, best, gap));
@@ -167,6 +174,7 @@ KERNEL void __launch_bounds__(TRIALS) ground_pose(Setup setup, Search search, Pl
             int w = verdict > 0 ? weight_of(x) : 0;
             own[W] += w, own[Y] += w * y, own[D] += w * d, own[YY] += w * y * y, own[YD] += w * y * d;
             own[BEHIND_WEIGHT] += verdict < 0 ? weight_of(x) : 0;
+            if (verdict > 0 && bends[i] <= EDGE_LEVELS) own[BEND] += bends[i], own[BENDS] += 1;
         }
         own[X] = own[W] * x, own[XX] = own[X] * x, own[XY] = own[Y] * x, own[XD] = own[D] * x;
 #pragma unroll
@@ -189,8 +197,9 @@ KERNEL void __launch_bounds__(TRIALS) ground_pose(Setup setup, Search search, Pl
     float height;
     bool mounted = search.mounted_height > 0.0f;
     if (found && admit(setup, search, plane, height, up) && (mounted || sums[BEHIND_WEIGHT] < sums[W])) {
-        pose(0, 0) = make_pose(SEEN, height, up, (float)sums[W] / (float)ALL_WEIGHT, setup);
+        float noise = (float)sums[BEND] / ((float)max((int)sums[BENDS], 1) * (BEND_PER_SIGMA * LEVELS));
+        pose(0, 0) = make_pose(SEEN, height, up, (float)sums[W] / (float)ALL_WEIGHT, noise, setup);
     } else {
-        pose(0, 0) = mounted ? make_pose(MOUNTING, search.mounted_height, search.up, 0.0f, setup) : Pose{};
+        pose(0, 0) = mounted ? make_pose(MOUNTING, search.mounted_height, search.up, 0.0f, 0.0f, setup) : Pose{};
     }
 }

@@ -28,7 +28,7 @@ KERNEL void map_upright(Setup setup, Plane<Pose> poses, Plane<Match> matches, Pl
     Vec3 ray = {(float)x - setup.cx, (float)y - setup.cy, setup.focal};
     float scale = setup.baseline / parallax;
     float fall = -dot(pose.up, ray) * scale, z = pose.height - fall;
-    if (z < LOWEST_STEP * setup.step || z > setup.robot_height || z * parallax < LOWEST_SIGMAS * SIGMA_PX * fall) return;
+    if (z < LOWEST_STEP * setup.step || z > setup.robot_height || z * parallax < LOWEST_SIGMAS * sigma_px(found) * fall) return;
     float dx = dot(pose.forward, ray) * scale, dy = dot(pose.left, ray) * scale;
     Vec3 point = {setup.camera_x + dx, setup.camera_y + dy, z};
     u32* cell = setup.cell(areas, point.x, point.y);
@@ -40,6 +40,7 @@ KERNEL void map_upright(Setup setup, Plane<Pose> poses, Plane<Match> matches, Pl
 #define CLIMBS 6
 #define ERROR_STEPS 256.0f
 #define WORST_ERROR_PX 1024.0f
+#define NOISE_SIGMAS 1.5f
 #define ROUGHNESS 0.15f
 #define STEP_SIGMAS 4.0f
 // The neighboring threads that share one cell's probes.
@@ -65,7 +66,7 @@ KERNEL void map_surface(Setup setup, int probes, Plane<Pose> poses, Plane<Match>
     for (int climb = 0; climb < CLIMBS && in_reach; climb++) {
         Sight middle = setup.sight(pose, matches, place.x, place.y, height);
         if (!middle.inside) break;
-        float tolerance = SIGMA_PX + ROUGHNESS * setup.step * middle.parallax / pose.height;
+        float tolerance = fmaxf(SIGMA_PX, NOISE_SIGMAS * pose.noise) + ROUGHNESS * setup.step * middle.parallax / pose.height;
         int counts = 0, error_steps = 0;
         for (int j = member; j < probes; j += TEAM) {
 #pragma unroll 4

@@ -6,11 +6,21 @@
 #define DOUBT 0.5f
 #define MOST_SMEAR 8
 #define WARP_GRADE 0.01f
+#define LEVEL_NOISES 2.0f
+#define STEP_REACH_M 0.2f
 #define STRIDE_M 0.1f
 #define STRIDES 40
 #define HOLE_SHARE 0.35f
 #define HOLE_SIGMAS 1.5f
-#define RIM 0.7f
+#define HOLE_NOISES 5.5f
+#define HOLLOW 0.65f
+#define RING_RADIUS 1.3f
+#define MARGIN_STRIDE 0.16f
+#define SUNKEN 0.04f
+#define RAISED 0.06f
+#define MAYBE_DROP_OFF 5
+#define MAYBE_OBSTACLE 6
+#define NO_PATCH (Patch{UNSEEN, UNSEEN, 0})
 
 INLINE float meters(int millimeters) { return (float)millimeters * (1.0f / MM_PER_M); }
 
@@ -29,21 +39,47 @@ struct Evidence {
         return most / 2 <= area;
     }
 
-    INLINE bool is_past_rim(float through, float dip) const {
-        int rim = setup.beyond(patches, place, -fmaxf(RIM * setup.hole, setup.resolution), Patch{UNSEEN, UNSEEN, 0}).through_mm;
-        return rim != UNSEEN && through < fminf(meters(rim), dip) - dip;
+    INLINE float surroundings(float most) const {
+        const float ring[4][2] = {{1.0f, 0.0f}, {0.707f, 0.707f}, {0.0f, 1.0f}, {-0.707f, 0.707f}};
+        float radius = RING_RADIUS * setup.hole, sum = 0.0f, count = 0.0f;
+#pragma unroll
+        for (int i = 0; i < 8; i++) {
+            float sign = i % 2 ? -1.0f : 1.0f;
+            float x = place.x + sign * ring[i / 2][0] * radius, y = place.y + sign * ring[i / 2][1] * radius;
+            int through_mm = setup.value_at(patches, x, y, NO_PATCH).through_mm;
+            if (through_mm != UNSEEN) sum += fminf(meters(through_mm), most), count += 1.0f;
+        }
+        return sum / fmaxf(count, 1.0f);
     }
 
-    INLINE bool is_level(float height) const { return fabsf(height) <= fmaxf(LOWEST_STEP * setup.step, WARP_GRADE * place.range); }
+    INLINE bool is_behind_obstacle() const {
+        int highest_mm = UNSEEN;
+#pragma unroll
+        for (int stride = 1; stride <= 4; stride++) {
+            highest_mm = max(highest_mm, (int)setup.beyond(patches, place, (float)-stride * STRIDE_M, NO_PATCH).through_mm);
+        }
+        return meters(highest_mm) > setup.step;
+    }
+
+    INLINE float noise() const { return pose.height * spread * (pose.noise / SIGMA_PX); }
+
+    INLINE bool is_level(float height) const {
+        return fabsf(height) <= fmaxf(LOWEST_STEP * setup.step, WARP_GRADE * place.range + LEVEL_NOISES * noise());
+    }
+
+    INLINE float hole_depth() const {
+        float least = pose.height * spread * (fmaxf(HOLE_SIGMAS * SIGMA_PX, HOLE_NOISES * pose.noise * (1.0f + pose.noise)) / SIGMA_PX);
+        return fmaxf(fminf(HOLE_SHARE * setup.hole * pose.height / place.range, setup.step), least);
+    }
 
     INLINE bool walks_down(float height, float cos, float sin, float doubtful_area) const {
         float stride = fmaxf(STRIDE_M, setup.resolution);
         float dx = (sin * place.out_y - cos * place.out_x) * stride, dy = -(sin * place.out_x + cos * place.out_y) * stride;
-        float most_rise = 2.0f * stride * setup.max_grade + pose.height * spread;
+        float most_rise = 2.0f * stride * setup.max_grade + fmaxf(pose.height * spread, LEVEL_NOISES * noise());
         float last = height, before_last = height;
         for (int step = 1; step <= STRIDES; step++) {
             float x = place.x + dx * (float)step, y = place.y + dy * (float)step;
-            int height_mm = setup.value_at(patches, x, y, Patch{UNSEEN, UNSEEN, 0}).height_mm;
+            int height_mm = setup.value_at(patches, x, y, NO_PATCH).height_mm;
             float here = meters(height_mm), area = (float)setup.value_at(areas, x, y, 0u);
             if (height_mm == UNSEEN || fabsf(here - before_last) > most_rise || area >= doubtful_area) break;
             if (is_level(here)) return true;
@@ -52,21 +88,35 @@ struct Evidence {
         return false;
     }
 
+    INLINE bool is_on_step() const {
+        float reach = fmaxf(STEP_REACH_M, setup.resolution);
+        float most = fmaxf(setup.step, 2.0f * reach * setup.max_grade) + noise();
+        auto steps = [&](float dx, float dy) {
+            int one = setup.value_at(patches, place.x + dx, place.y + dy, NO_PATCH).height_mm;
+            int other = setup.value_at(patches, place.x - dx, place.y - dy, NO_PATCH).height_mm;
+            return one != UNSEEN && other != UNSEEN && fabsf(meters(one) - meters(other)) > most;
+        };
+        return steps(reach, 0.0f) | steps(0.0f, reach);
+    }
+
     INLINE bool is_ground(float height, float doubtful_area) const {
         auto walks = [&](float cos, float sin) { return walks_down(height, cos, sin, doubtful_area); };
         return is_level(height) || walks(1.0f, 0.0f) || walks(0.94f, 0.342f) || walks(0.94f, -0.342f) || walks(0.707f, 0.707f) || walks(0.707f, -0.707f);
     }
 
-    INLINE Cell cell(Patch patch, u32 area, float depth) const {
+    INLINE u8 cell(Patch patch, u32 area, float depth) const {
         float pixel = depth / setup.focal;
         float least_area = AREA_STEPS_PER_M2 * fmaxf(OBSTACLE_STEPS2 * setup.step * setup.step, OBSTACLE_PIXELS * pixel * pixel);
         if ((float)area >= least_area && is_peak(area)) return OBSTACLE;
-        if ((float)area >= DOUBT * least_area) return UNKNOWN;
-        float dip = fmaxf(fminf(HOLE_SHARE * setup.hole * pose.height / place.range, setup.step), HOLE_SIGMAS * pose.height * spread);
+        if ((float)area >= DOUBT * least_area) return MAYBE_OBSTACLE;
+        float dip = hole_depth();
         float through = patch.through_mm == UNSEEN ? 0.0f : meters(patch.through_mm);
-        if (through < -dip && is_past_rim(through, dip)) return DROP_OFF;
-        if (patch.height_mm != UNSEEN && is_ground(meters(patch.height_mm), DOUBT * least_area)) return patch.painted ? LINE : FREE;
-        return through < -(setup.step + 2.0f * WARP_GRADE * place.range) ? DROP_OFF : UNKNOWN;
+        if (through < -HOLLOW * dip) {
+            float fall = fminf(surroundings(dip), 0.0f) - through;
+            if (fall > HOLLOW * dip) return fall > dip && !is_behind_obstacle() ? DROP_OFF : MAYBE_DROP_OFF;
+        }
+        if (patch.height_mm != UNSEEN && !is_on_step() && is_ground(meters(patch.height_mm), DOUBT * least_area)) return patch.painted ? LINE : FREE;
+        return through < -(setup.step + 2.0f * WARP_GRADE * place.range + dip) ? DROP_OFF : UNKNOWN;
     }
 };
 
@@ -80,27 +130,34 @@ KERNEL void map_cells_draft(Setup setup, Plane<Pose> poses, Plane<Patch> patches
     draft(column, row) = evidence.cell(patches(column, row), areas(column, row), depth);
 }
 
+INLINE bool near_hazard(const Setup& setup, const Plane<u8>& draft, Place place, Patch patch) {
+    constexpr u32 HOLES = 1u << DROP_OFF | 1u << MAYBE_DROP_OFF, OBSTACLES = 1u << OBSTACLE | 1u << MAYBE_OBSTACLE;
+    float through = patch.through_mm == UNSEEN ? 0.0f : meters(patch.through_mm), stride = MARGIN_STRIDE * setup.hole;
+    u32 around = 0, beside = 0;
+#pragma unroll
+    for (int out = -4; out <= 2; out++) {
+#pragma unroll
+        for (int aside = -3; aside <= 3; aside++) {
+            float along = (float)out * stride, across = (float)aside * stride;
+            float x = place.x + place.out_x * along - place.out_y * across;
+            float y = place.y + place.out_y * along + place.out_x * across;
+            u32 kind = 1u << setup.value_at(draft, x, y, (u8)UNKNOWN);
+            around |= kind;
+            if (out <= 1 && abs(aside) <= 2) beside |= kind;
+        }
+    }
+    return ((through < -SUNKEN * setup.step ? around : beside) & HOLES) || (through > RAISED * setup.step && (around & OBSTACLES));
+}
+
 KERNEL void map_cells_margin(Setup setup, Plane<Patch> patches, Plane<u8> draft, Plane<u8> cells, Plane<i16> heights) {
     int column = thread_x(), row = thread_y();
     if (!draft.contains(column, row)) return;
     u8 cell = draft(column, row);
-    i16 height_mm = patches(column, row).height_mm;
-    bool ground = cell == FREE || cell == LINE, near_hole = false;
-    if (ground) {
-        Place place = setup.place(column, row);
-        float stride = 0.2f * setup.hole;
-#pragma unroll
-        for (int i = -3; i <= 1; i++) {
-#pragma unroll
-            for (int j = -1; j <= 1; j++) {
-                float out = (float)i * stride, aside = (float)j * stride;
-                float x = place.x + place.out_x * out - place.out_y * aside, y = place.y + place.out_y * out + place.out_x * aside;
-                near_hole |= setup.value_at(draft, x, y, (u8)UNKNOWN) == DROP_OFF;
-            }
-        }
-    }
-    cells(column, row) = near_hole ? (u8)UNKNOWN : cell;
-    heights(column, row) = ground && !near_hole ? height_mm : UNSEEN;
+    Patch patch = patches(column, row);
+    bool ground = cell == FREE || cell == LINE;
+    bool taken_back = ground && near_hazard(setup, draft, setup.place(column, row), patch);
+    cells(column, row) = taken_back || cell > LINE ? (u8)UNKNOWN : cell;
+    heights(column, row) = ground && !taken_back ? patch.height_mm : UNSEEN;
 }
 
 struct Reach {

@@ -38,7 +38,7 @@ pub(super) fn plan(config: &Config, rectification: &Rectification) -> Result<Pla
 
     if let Some(geometry) = &rectification.geometry {
         depth::add(plan, matches, range, geometry);
-        ground::add(plan, matches, paint, range, geometry, &settings.map)?;
+        ground::add(plan, matches, paint, range, rectification, &settings.map)?;
     }
     Ok(whole)
 }

@@ -2,7 +2,7 @@
 
 use super::Results;
 use crate::Warning;
-use crate::stages::ground::{self, GroundMap, Setup};
+use crate::stages::ground::{self, GroundLine, GroundMap, Setup};
 
 impl Results {
     /// The ground, its map and the virtual laser scan.
@@ -16,6 +16,12 @@ impl Results {
             heights_mm: self.values(ground::HEIGHTS)?.0,
             beams: self.values(ground::SCAN)?.0,
         })
+    }
+
+    /// The painted lines that lie on the [`map`](Self::map)'s ground, in meters. Each call traces them
+    /// anew, on the caller's thread.
+    pub fn ground_lines(&self) -> Option<Vec<GroundLine>> {
+        Some(self.map()?.lay(&self.lines()?))
     }
 
     pub(super) fn ground_warnings(&self) -> Vec<Warning> {

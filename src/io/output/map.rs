@@ -3,7 +3,7 @@
 use image::{Rgb, RgbImage};
 use serde::Serialize;
 
-use crate::stages::ground::{Cell, GroundMap};
+use crate::stages::ground::{Cell, GroundLine, GroundMap};
 use crate::{Error, Result, Results};
 
 pub(crate) const EXTENSIONS: &[&str] = &["pgm", "yaml", "json"];
@@ -41,7 +41,12 @@ fn color(cell: Cell) -> [u8; 3] {
 /// The files of one frame, by extension. `stem` is their name without it.
 pub(crate) fn encode(results: &Results, stem: &str) -> Result<Vec<(&'static str, Vec<u8>)>> {
     let map = results.map().ok_or_else(|| Error::Settings("the map was not asked for".into()))?;
-    Ok(EXTENSIONS.iter().copied().zip([pgm(&map), yaml(&map, stem).into_bytes(), json(&map)]).collect())
+    let lines = results.ground_lines().unwrap_or_default();
+    Ok(EXTENSIONS
+        .iter()
+        .copied()
+        .zip([pgm(&map), yaml(&map, stem).into_bytes(), json(&map, &lines)])
+        .collect())
 }
 
 /// The image's bottom left pixel is the map's origin.
@@ -61,16 +66,18 @@ fn yaml(map: &GroundMap, stem: &str) -> String {
 }
 
 #[derive(Serialize)]
-struct Document {
+struct Document<'a> {
     version: u32,
     camera_height_m: Option<f32>,
     camera_pitch_rad: Option<f32>,
     camera_roll_rad: Option<f32>,
     ground_support: Option<f32>,
+    hole_range_m: Option<f32>,
     resolution_m: f32,
     origin_m: [f32; 2],
     width: usize,
     height: usize,
+    lines: &'a [GroundLine],
     scan: ScanDocument,
 }
 
@@ -83,7 +90,7 @@ struct ScanDocument {
     seen_m: Vec<f32>,
 }
 
-fn json(map: &GroundMap) -> Vec<u8> {
+fn json(map: &GroundMap, lines: &[GroundLine]) -> Vec<u8> {
     let (ground, scan) = (map.ground(), map.scan());
     let document = Document {
         version: FORMAT_VERSION,
@@ -91,10 +98,12 @@ fn json(map: &GroundMap) -> Vec<u8> {
         camera_pitch_rad: ground.map(|ground| ground.pitch_rad),
         camera_roll_rad: ground.map(|ground| ground.roll_rad),
         ground_support: ground.map(|ground| ground.support),
+        hole_range_m: ground.map(|ground| ground.hole_range_m),
         resolution_m: map.resolution_m(),
         origin_m: map.origin_m(),
         width: map.size().width,
         height: map.size().height,
+        lines,
         scan: ScanDocument {
             first_bearing_rad: scan.first_bearing_rad,
             step_rad: scan.step_rad,

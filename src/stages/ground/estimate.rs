@@ -29,6 +29,11 @@ const REACH: [u32; 2] = [16, 8];
 const ALL_WEIGHT: i32 = (COLUMNS * ROWS * 5 / 2) as i32;
 const LEAST_SUPPORT: i32 = ALL_WEIGHT / 40;
 
+/// A larger bend is an object's edge, not noise.
+const EDGE_LEVELS: i32 = 4 * LEVELS_PER_PIXEL;
+/// The mean bend of normal noise with deviation 1.
+const BEND_PER_SIGMA: f32 = 1.95;
+
 /// Which samples to take, and which planes may be the ground.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
@@ -44,7 +49,7 @@ pub(super) struct Search {
 }
 
 impl Search {
-    pub fn new(image: Size, mounting: Option<&Mounting>) -> Self {
+    pub fn new(image: Size, mounting: Option<&Mounting>, turn_rad: f32) -> Self {
         let stride = [image.width.div_ceil(COLUMNS) as i32, image.height.div_ceil(ROWS) as i32];
         // The bottom rows are the likeliest to show ground.
         let first = [
@@ -60,7 +65,7 @@ impl Search {
             ),
             None => (20f32.to_radians(), 0.0, 40.0, [0.05, 20.0]),
         };
-        let level = libm::cosf(pitch);
+        let (level, roll) = (libm::cosf(pitch), roll + turn_rad);
         Self {
             first,
             stride,
@@ -174,6 +179,14 @@ pub(super) fn trial(setup: &Setup, search: &Search, samples: &Plane<i16>, index:
     Trial { plane, score }
 }
 
+/// The second difference along a row, which is blind to the ground's tilt and camber.
+fn bend(samples: &Plane<i16>, column: usize, row: usize) -> Option<i32> {
+    let level = |offset: isize| {
+        samples.get(column as isize + offset, row as isize).filter(|&level| level != MISSING).map(i32::from)
+    };
+    Some((level(-1)? - 2 * level(0)? + level(1)?).abs()).filter(|&bend| bend <= EDGE_LEVELS)
+}
+
 /// Weighted sums over the samples on a plane, with `x` the column, `y` the row and `d` the level.
 #[derive(Default)]
 struct Moments {
@@ -188,6 +201,9 @@ struct Moments {
     yd: i64,
     /// The weight of the samples far behind the plane.
     behind: i64,
+    /// The sum and the number of the bends at samples on the plane.
+    bend: i64,
+    bends: i64,
 }
 
 impl Moments {
@@ -208,8 +224,16 @@ impl Moments {
             sums.yy += w * y * y;
             sums.xd += w * x * d;
             sums.yd += w * y * d;
+            if let Some(bend) = bend(samples, column, row) {
+                sums.bend += i64::from(bend);
+                sums.bends += 1;
+            }
         });
         sums
+    }
+
+    fn noise_px(&self) -> f32 {
+        self.bend as f32 / (self.bends.max(1) as f32 * (BEND_PER_SIGMA * LEVELS))
     }
 
     /// The least-squares plane, unless the samples are few or lie along a line.
@@ -245,13 +269,14 @@ fn refit(setup: &Setup, search: &Search, samples: &Plane<i16>, trials: &[Trial])
     let (height, up) = search.admit(setup, plane)?;
     // A mounting vouches for a ledge, beyond which most of the view lies lower.
     let solid = search.mounted_height > 0.0 || moments.behind < moments.weight;
-    solid.then(|| Pose::new(Pose::SEEN, height, up, moments.weight as f32 / ALL_WEIGHT as f32, setup))
+    let (support, noise) = (moments.weight as f32 / ALL_WEIGHT as f32, moments.noise_px());
+    solid.then(|| Pose { support, noise, ..Pose::new(Pose::SEEN, height, up, setup) })
 }
 
 pub(super) fn pose(setup: &Setup, search: &Search, samples: &Plane<i16>, trials: &[Trial]) -> Pose {
     refit(setup, search, samples, trials).unwrap_or_else(|| {
         if search.mounted_height > 0.0 {
-            Pose::new(Pose::MOUNTING, search.mounted_height, search.up, 0.0, setup)
+            Pose::new(Pose::MOUNTING, search.mounted_height, search.up, setup)
         } else {
             Pose::default()
         }

@@ -58,6 +58,8 @@ pub(crate) struct Pose {
     pub up: Vec3,
     /// The share of the image that shows the ground.
     pub support: f32,
+    /// The deviation of the ground's disparities in pixels, from noise and roughness together.
+    pub noise: f32,
 }
 
 impl Pose {
@@ -67,13 +69,13 @@ impl Pose {
     pub const MOUNTING: u32 = 1;
     pub const SEEN: u32 = 2;
 
-    pub(super) fn new(source: u32, height: f32, up: Vec3, support: f32, setup: &Setup) -> Self {
+    pub(super) fn new(source: u32, height: f32, up: Vec3, setup: &Setup) -> Self {
         let level = (1.0 - up[2] * up[2]).sqrt();
         let ahead = [-up[2] * up[0] / level, -up[2] * up[1] / level, level];
         let aside = [up[1] / level, -up[0] / level, 0.0];
         let forward = [0, 1, 2].map(|i| setup.cos_yaw * ahead[i] - setup.sin_yaw * aside[i]);
         let left = [0, 1, 2].map(|i| setup.sin_yaw * ahead[i] + setup.cos_yaw * aside[i]);
-        Self { source, height, forward, left, up, support }
+        Self { source, height, forward, left, up, support: 0.0, noise: 0.0 }
     }
 }
 

@@ -3,6 +3,7 @@
 use ndarray::ArrayView2;
 use serde::Serialize;
 
+use super::classify::hole_range;
 use super::frames::{Pose, Setup};
 use super::scan::{BEAM_RAD, first_bearing_rad};
 use super::surface::{MM_PER_M, STEP_SIGMAS, UNSEEN};
@@ -17,10 +18,13 @@ pub struct Ground {
     pub height_m: f32,
     /// Positive when the camera looks down.
     pub pitch_rad: f32,
-    /// Positive when the image's right side is lower.
+    /// Positive when the rectified image's right side is lower.
     pub roll_rad: f32,
     /// About what share of the image lies on the ground's plane.
     pub support: f32,
+    /// Up to about this range, a hole as narrow as [`MapSettings::hole_m`] stands out from this frame's
+    /// noise. Farther out, only larger ones do.
+    pub hole_range_m: f32,
 }
 
 /// A virtual laser scan from the body's origin. Beam `i` has the bearing `first_bearing_rad + i · step_rad`,
@@ -52,7 +56,14 @@ impl<'a> GroundMap<'a> {
     pub fn ground(&self) -> Option<Ground> {
         let Pose { source, height, up, support, .. } = self.pose;
         let (pitch_rad, roll_rad) = (libm::asinf(-up[2]), libm::atan2f(-up[0], -up[1]));
-        (source == Pose::SEEN).then_some(Ground { height_m: height, pitch_rad, roll_rad, support })
+        let hole_range_m = hole_range(&self.setup, &self.pose);
+        (source == Pose::SEEN).then_some(Ground {
+            height_m: height,
+            pitch_rad,
+            roll_rad,
+            support,
+            hole_range_m,
+        })
     }
 
     /// The number of cells along x (`width`) and along y (`height`).

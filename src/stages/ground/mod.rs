@@ -4,6 +4,7 @@ mod classify;
 mod estimate;
 mod frames;
 mod map;
+mod paint;
 mod scan;
 mod settings;
 mod steps;
@@ -16,11 +17,12 @@ use std::sync::Arc;
 
 pub(crate) use frames::{Pose, Setup};
 pub use map::{Ground, GroundMap, Scan};
+pub use paint::GroundLine;
 pub use scan::Beam;
 pub use settings::{MapSettings, Mounting};
 
 use super::matching::{Match, Range};
-use crate::camera::Geometry;
+use crate::camera::Rectification;
 use crate::plan::{Buf, Plan, Port};
 use crate::{Output, Result, Size};
 
@@ -57,17 +59,24 @@ pub(crate) fn add(
     matches: Buf<Match>,
     paint: Buf<u8>,
     range: Range,
-    geometry: &Geometry,
+    rectification: &Rectification,
     settings: &MapSettings,
 ) -> Result<()> {
     settings.check()?;
+    let Some(geometry) = &rectification.geometry else { return Ok(()) };
     let Products { pose, cells, heights, beams } =
-        push(plan, matches, paint, Setup::new(geometry, range, settings), settings);
+        push(plan, matches, paint, Setup::new(geometry, range, settings), turn_rad(rectification), settings);
     plan.export(POSE, pose);
     plan.export(CELLS, cells);
     plan.export(HEIGHTS, heights);
     plan.export(SCAN, beams);
     Ok(())
+}
+
+/// Rectification lays a vertical rig's images on their side, which adds a quarter turn to their roll.
+fn turn_rad(rectification: &Rectification) -> f32 {
+    let down = rectification.layout.framing.rectified_from_raw[0].column(1);
+    if down.x.abs() > down.y.abs() { std::f32::consts::FRAC_PI_2.copysign(down.x as f32) } else { 0.0 }
 }
 
 struct Products {
@@ -82,10 +91,11 @@ fn push(
     matches: Buf<Match>,
     paint: Buf<u8>,
     setup: Setup,
+    turn_rad: f32,
     settings: &MapSettings,
 ) -> Products {
     let grid = settings.cells();
-    let search = estimate::Search::new(matches.size, settings.mounting.as_ref());
+    let search = estimate::Search::new(matches.size, settings.mounting.as_ref(), turn_rad);
     let samples = plan.buffer("ground samples", Size::new(estimate::COLUMNS, estimate::ROWS));
     let trials = plan.buffer("ground trials", Size::new(estimate::TRIALS, 1));
     let pose = plan.buffer("ground", Size::new(1, 1));

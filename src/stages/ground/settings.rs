@@ -56,7 +56,8 @@ pub struct Mounting {
     pub height_m: f32,
     /// Positive when the camera looks down.
     pub pitch_rad: f32,
-    /// Positive when the image's right side is lower.
+    /// Positive when the image's right side is lower. Leave out the quarter turn that rectification gives
+    /// a vertical rig.
     #[serde(default)]
     pub roll_rad: f32,
     /// Positive when the camera looks to the left.

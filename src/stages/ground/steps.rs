@@ -131,6 +131,7 @@ impl Stage for Surface {
     }
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Classify {
     pub setup: Setup,
     pub pose: Buf<Pose>,
@@ -141,18 +142,32 @@ pub(super) struct Classify {
     pub heights: Buf<i16>,
 }
 
-impl Stage for Classify {
-    fn reference(&self, memory: &Memory) {
+impl Classify {
+    fn run(&self, memory: &Memory, parallel: bool) {
         let (pose, patches, areas) =
             (&memory.read(self.pose)[(0, 0)], &*memory.read(self.patches), &*memory.read(self.areas));
         let evidence = Evidence { setup: &self.setup, pose, patches, areas };
         let (mut draft, mut cells) = (memory.write(self.draft), memory.write(self.cells));
-        draft.fill_with(|column, row| evidence.cell(column, row) as u8);
-        cells.fill_with(|column, row| classify::with_margin(&self.setup, &draft, column, row));
+        fill(&mut draft, parallel, |column, row| evidence.cell(column, row));
+        let draft = &*draft;
+        fill(&mut cells, parallel, |column, row| {
+            classify::with_margin(&self.setup, patches, draft, column, row) as u8
+        });
         memory.write(self.heights).fill_with(|column, row| match Cell::from_byte(cells[(column, row)]) {
             Cell::Free | Cell::Line => patches[(column, row)].height_mm,
             _ => UNSEEN,
         });
+    }
+}
+
+impl Stage for Classify {
+    fn reference(&self, memory: &Memory) {
+        self.run(memory, false);
+    }
+
+    fn cpu(&self) -> Option<Worker> {
+        let stage = *self;
+        Some(Box::new(move |memory| stage.run(memory, true)))
     }
 
     fn cuda(&self, kernels: &mut Kernels) {

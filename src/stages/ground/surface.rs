@@ -20,6 +20,8 @@ const LEAST_PROBES: u32 = 4;
 /// Errors are summed as integers, in these steps per pixel, and cut off at `WORST_ERROR_PX`.
 const ERROR_STEPS: f32 = 256.0;
 const WORST_ERROR_PX: f32 = 1024.0;
+/// A surface fits within this many deviations of the frame's measured noise.
+const NOISE_SIGMAS: f32 = 1.5;
 /// The ground's roughness, as a share of the robot's step.
 const ROUGHNESS: f32 = 0.15;
 /// Ground is told from a step only where the step is this many deviations high.
@@ -79,7 +81,8 @@ impl Survey<'_> {
         let mut height = 0.0;
         for climb in 0..CLIMBS {
             let Some(middle) = setup.sight(pose, self.matches, [place.x, place.y, height]) else { break };
-            let tolerance = SIGMA_PX + ROUGHNESS * setup.step * middle.parallax / pose.height;
+            let tolerance = SIGMA_PX.max(NOISE_SIGMAS * pose.noise)
+                + ROUGHNESS * setup.step * middle.parallax / pose.height;
             let fit = self.fit(&place, height, 2.0 * tolerance);
             if 2 * fit.measured < all {
                 break;

@@ -59,7 +59,7 @@ impl View {
     fn plan(self, settings: &MapSettings) -> (Plan, Products) {
         let (mut plan, geometry) = (Plan::default(), geometry(self.matches.size()));
         let (matches, paint) = (given(&mut plan, self.matches), given(&mut plan, self.paint));
-        let products = push(&mut plan, matches, paint, Setup::new(&geometry, RANGE, settings), settings);
+        let products = push(&mut plan, matches, paint, Setup::new(&geometry, RANGE, settings), 0.0, settings);
         (plan, products)
     }
 
@@ -151,6 +151,21 @@ fn a_bar_counts_only_below_the_robot_s_height() {
             assert_eq!(map.cell_at([3.05, 0.05]), cell)
         });
     }
+}
+
+#[test]
+fn a_rounded_curb_is_not_free() {
+    // A ramp of 50 % on the left, 15 cm high, whose edge runs away from the camera.
+    let curb = Object::Ramp {
+        at_m: [5.0, 2.0],
+        yaw_rad: std::f32::consts::FRAC_PI_2,
+        size_m: [3.0, 9.0, 0.15],
+        grade: 0.5,
+    };
+    View::ahead(&with([curb])).check(&settings(), |map| {
+        assert!((20..70).all(|x| map.cell_at([0.1 * x as f32 + 0.05, 0.65]) != Cell::Free));
+        assert_eq!(map.cell_at([4.05, 0.05]), Cell::Free);
+    });
 }
 
 #[test]

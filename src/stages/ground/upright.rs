@@ -54,7 +54,7 @@ fn vote(
     let z = pose.height - fall;
     if z < LOWEST_STEP * setup.step
         || z > setup.robot_height
-        || z * parallax < LOWEST_SIGMAS * SIGMA_PX * fall
+        || z * parallax < LOWEST_SIGMAS * found.sigma_px() * fall
     {
         return None;
     }

@@ -1,0 +1,136 @@
+//! A drive over the demo's course, seen by a rig with real flaws: distorted, unequal and not quite parallel.
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use image::codecs::jpeg::JpegEncoder;
+use nalgebra::Matrix3;
+
+use crate::camera::{self, Camera, Rig};
+use crate::io::calibration::native;
+use crate::io::output::atomic::{cannot_write, refuse_existing, write_atomic};
+use crate::io::output::png;
+use crate::render::{Course, Lens, Pose, Scene, Sensor};
+use crate::source::{Frame, Source};
+use crate::{Image, PixelFormat, Result, Size};
+
+/// The focal length for each pixel of the image's longer side.
+const FOCAL_SHARE: f64 = 0.6;
+/// The drive ends short of the pothole.
+const LENGTH_M: f32 = 1.4;
+const PERIOD_NS: u64 = 100_000_000;
+const JPEG_QUALITY: u8 = 90;
+
+pub(super) struct Drive {
+    pub rig: Rig,
+    pub size: Size,
+    pub course: Course,
+    lenses: [Lens; 2],
+    frames: u64,
+}
+
+fn rig(size: Size) -> Result<Rig> {
+    let (width, height) = (size.width as f64, size.height as f64);
+    let camera = |zoom: f64, [x, y]: [f64; 2], distortion: [f64; 4]| {
+        let focal_px = zoom * FOCAL_SHARE * width.max(height);
+        Camera::new([focal_px; 2], [x * width, y * height], camera::Lens::radial_tangential(&distortion)?)
+    };
+    let left = camera(1.0, [0.503, 0.494], [-0.17, 0.04, 0.0006, -0.0004])?;
+    let right = camera(1.006, [0.496, 0.502], [-0.18, 0.045, -0.0003, 0.0005])?;
+    Rig::new(
+        Some(size),
+        left,
+        right,
+        camera::Pose::from_rotation_vector([0.004, -0.007, 0.003], [-0.12, 0.0006, 0.0009]),
+    )
+}
+
+impl Drive {
+    pub fn new(size: Size, frames: u64) -> Result<Self> {
+        let rig = rig(size)?;
+        let lenses = [rig.left(), rig.right()]
+            .map(|camera| Lens::new(size.width, size.height, |pixel| camera.unproject(pixel)));
+        Ok(Self { rig, size, course: Course::demo(), lenses, frames })
+    }
+
+    /// The raw left camera's pose.
+    pub fn pose(&self, frame: u64) -> Pose {
+        Course::demo_pose(LENGTH_M * frame as f32 / self.frames as f32)
+    }
+
+    /// The left and the right image, as RGB bytes.
+    fn pictures(&self, frame: u64) -> [Vec<u8>; 2] {
+        let (scene, left, right_from_left) =
+            (Scene::new(&self.course), self.pose(frame), self.rig.right_from_left());
+        let rotation = Matrix3::from_row_slice(right_from_left.rotation().as_flattened());
+        let poses = [left, left.other(&rotation, &right_from_left.translation_m().into())];
+        [0, 1].map(|side| {
+            let sensor = Sensor { seed: 2 * frame as u32 + side as u32, ..Sensor::default() };
+            scene.picture(&self.lenses[side], &poses[side], &sensor)
+        })
+    }
+
+    pub fn source(self: &Arc<Self>) -> Box<dyn Source> {
+        Box::new(Playback { drive: self.clone(), frames: 0..self.frames })
+    }
+
+    /// Writes `rig.toml`, and the folders `left`, `right` and `masks`.
+    pub fn save(&self, folder: &Path, overwrite: bool) -> Result<()> {
+        let file =
+            |kind: &str, frame: u64, extension: &str| folder.join(format!("{kind}/{frame:06}.{extension}"));
+        let files =
+            |frame| [file("left", frame, "jpg"), file("right", frame, "jpg"), file("masks", frame, "png")];
+        let calibration = folder.join("rig.toml");
+        (0..self.frames)
+            .flat_map(files)
+            .chain([calibration.clone()])
+            .try_for_each(|path| refuse_existing(&path, overwrite))?;
+        for inner in ["left", "right", "masks"].map(|kind| folder.join(kind)) {
+            std::fs::create_dir_all(&inner).map_err(|cause| cannot_write(&inner, &cause))?;
+        }
+        for frame in 0..self.frames {
+            let [left, right] = self.pictures(frame).map(|pixels| self.jpeg(&pixels));
+            let mask = Scene::new(&self.course).truth(&self.lenses[0], &self.pose(frame)).line_mask();
+            files(frame)
+                .iter()
+                .zip([left, right, png::gray8(self.size, &mask)])
+                .try_for_each(|(path, bytes)| write_atomic(path, &bytes))?;
+        }
+        write_atomic(&calibration, native::write(&self.rig).as_bytes())
+    }
+
+    fn jpeg(&self, pixels: &[u8]) -> Vec<u8> {
+        let (mut bytes, Size { width, height }) = (Vec::new(), self.size);
+        JpegEncoder::new_with_quality(&mut bytes, JPEG_QUALITY)
+            .encode(pixels, width as u32, height as u32, image::ExtendedColorType::Rgb8)
+            .expect("a checked size fits JPEG, and memory takes every write");
+        bytes
+    }
+}
+
+struct Playback {
+    drive: Arc<Drive>,
+    frames: Range<u64>,
+}
+
+impl Source for Playback {
+    fn name(&self) -> String {
+        "the rendered drive".into()
+    }
+
+    fn read(&mut self) -> Result<Option<Frame>> {
+        let drive = self.drive.clone();
+        Ok(self.frames.next().map(|frame| {
+            Frame::pair(frame * PERIOD_NS, move || {
+                let [left, right] =
+                    drive.pictures(frame).map(|pixels| Image::new(pixels, drive.size, PixelFormat::Rgb8));
+                Ok((left?, right?))
+            })
+        }))
+    }
+
+    fn pairs(&self) -> Option<u64> {
+        Some(self.drive.frames)
+    }
+}

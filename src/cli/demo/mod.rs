@@ -1,0 +1,70 @@
+//! `vergence demo`.
+
+mod drive;
+mod score;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use drive::Drive;
+use score::Score;
+
+use super::input::Input;
+use super::options::EngineOptions;
+use super::print;
+use super::run::{Job, execute};
+use crate::Size;
+use crate::io::output::folder::Existing;
+use crate::io::output::kind::Kind;
+
+const OWN_FOLDER: &str = "vergence-demo";
+const EXAMPLES: &str = "Examples:
+  vergence demo
+  vergence demo --frames 60 --preset fast --out results
+  vergence demo --save-recording course && vergence run course --write map,preview --out results";
+
+/// Render a short drive, run the pipeline on it, and compare the results with the truth
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Args {
+    /// The folder for the results [default: vergence-demo, replaced each time]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Replace what an earlier run left in DIR
+    #[arg(long)]
+    overwrite: bool,
+    /// How many pairs to render
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u64).range(1..=10_000))]
+    frames: u64,
+    /// The size of each image
+    #[arg(long, value_name = "WxH", default_value = "1280x720")]
+    size: Size,
+    /// Only save the raw images, their line masks and the calibration, as input for other commands
+    #[arg(long, value_name = "DIR", conflicts_with = "out")]
+    save_recording: Option<PathBuf>,
+    #[command(flatten)]
+    engine: EngineOptions,
+}
+
+pub(super) fn run(args: Args) -> anyhow::Result<()> {
+    let settings = args.engine.settings()?;
+    let drive = Arc::new(Drive::new(args.size.check()?, args.frames)?);
+    if let Some(folder) = &args.save_recording {
+        drive.save(folder, args.overwrite)?;
+        return print(format!("the recording is in {}", folder.display()));
+    }
+    let out = args.out.as_deref().unwrap_or(Path::new(OWN_FOLDER));
+    let mut score = Score::new(&drive, &settings)?;
+    let job = Job {
+        input: Input::of_sources("a rendered drive", vec![drive.source()], drive.rig.clone()),
+        settings,
+        out: out.to_owned(),
+        write: vec![Kind::Disparity, Kind::Depth, Kind::Lines, Kind::Map, Kind::Preview],
+        existing: if args.overwrite || args.out.is_none() { Existing::Overwrite } else { Existing::Refuse },
+        report: true,
+        quiet: false,
+        live: Default::default(),
+    };
+    execute(job, |frame, results| score.add(frame, results))?;
+    print(format!("pictures: {}\n\n{score}", out.join(Kind::Preview.to_string()).display()))
+}
