@@ -38,21 +38,46 @@ pub struct Request {
 impl Request {
     pub fn new(size: Size, format: PixelFormat) -> Self {
         let Config { outputs, settings, .. } = Config::new(size, format);
-        Self { size, format, outputs, settings, calibration: Vec::new(), lens: None, baseline_m: None, focal_px: None }
+        Self {
+            size,
+            format,
+            outputs,
+            settings,
+            calibration: Vec::new(),
+            lens: None,
+            baseline_m: None,
+            focal_px: None,
+        }
     }
 
     pub fn start(self) -> Result<SharedEngine> {
         let Self { size, format, outputs, settings, baseline_m, .. } = self;
         let (rig, mut notices) = match (self.calibration.is_empty(), self.focal_px, baseline_m, &self.lens) {
             (true, None, None, None) => (None, Vec::new()),
-            (true, Some(focal_px), Some(baseline_m), None) => (Some(Rig::ideal(size, focal_px, baseline_m)?), Vec::new()),
+            (true, Some(focal_px), Some(baseline_m), None) => {
+                (Some(Rig::ideal(size, focal_px, baseline_m)?), Vec::new())
+            }
             (false, None, _, lens) => {
-                let lens = lens.as_deref().map(str::parse).transpose().map_err(|cause| Error::Settings(format!("{cause}")))?;
-                let hints = Hints { frame_size: Some(size), color: format.has_color(), baseline_m, lens, ..Hints::default() };
+                let lens = lens
+                    .as_deref()
+                    .map(str::parse)
+                    .transpose()
+                    .map_err(|cause| Error::Settings(format!("{cause}")))?;
+                let hints = Hints {
+                    frame_size: Some(size),
+                    color: format.has_color(),
+                    baseline_m,
+                    lens,
+                    ..Hints::default()
+                };
                 let loaded = calibration::load(&self.calibration, &hints)?;
                 (Some(loaded.rig), loaded.notices)
             }
-            _ => return Err(Error::Settings("give either calibration files, or a focal length and a baseline".into())),
+            _ => {
+                return Err(Error::Settings(
+                    "give either calibration files, or a focal length and a baseline".into(),
+                ));
+            }
         };
         let engine = Engine::new(Config { rig, outputs, settings, ..Config::new(size, format) })?;
         notices.extend_from_slice(engine.program().notices());
@@ -75,7 +100,9 @@ unsafe impl Sync for SharedEngine {}
 
 impl SharedEngine {
     pub fn lock(&self) -> Result<MutexGuard<'_, Engine>> {
-        self.engine.lock().map_err(|_| Error::Stopped("the engine failed in an earlier call; make a new one".into()))
+        self.engine
+            .lock()
+            .map_err(|_| Error::Stopped("the engine failed in an earlier call; make a new one".into()))
     }
 }
 
@@ -105,7 +132,10 @@ pub struct Array<'a> {
 /// The image of `output`: for lines the mask, and for the map its cells.
 pub fn array(results: &Results, output: Output) -> Option<Array<'_>> {
     fn packed<T: bytemuck::Pod>(view: ndarray::ArrayView2<'_, T>) -> Option<Array<'_>> {
-        Some(Array { bytes: bytemuck::cast_slice(view.to_slice()?), size: Size::new(view.ncols(), view.nrows()) })
+        Some(Array {
+            bytes: bytemuck::cast_slice(view.to_slice()?),
+            size: Size::new(view.ncols(), view.nrows()),
+        })
     }
     match output {
         Output::Disparity => packed(results.disparity()?),
@@ -133,7 +163,7 @@ pub fn describe(results: &Results) -> Value {
             "resolution_m": map.resolution_m(),
             "origin_m": map.origin_m(),
             "ground": map.ground(),
-            "lines": Value::Array(Vec::new()),
+            "lines": results.ground_lines(),
             "scan": {
                 "first_bearing_rad": scan.first_bearing_rad,
                 "step_rad": scan.step_rad,

@@ -40,12 +40,12 @@ pub use engine::{
 };
 pub use error::{Error, Result, Warning};
 pub use image::{Image, ImageView, PixelFormat, Size};
-#[cfg(feature = "ros")]
-#[doc(hidden)]
-pub use io::ros::messages as ros;
 pub use io::calibration;
 #[cfg(all(fuzzing, feature = "cli"))]
 pub use io::fuzzing;
+#[cfg(feature = "ros")]
+#[doc(hidden)]
+pub use io::ros::messages as ros;
 pub use plan::{Output, Outputs};
 pub use stages::drift::{Drift, DriftSettings};
 pub use stages::filter::FilterSettings;

@@ -11,7 +11,7 @@ mod stream;
 
 pub(crate) use compiler::{Compiler, Unit};
 pub(crate) use context::{Card, Context, cards, driver_version};
-pub(crate) use graph::{Function, Graph, GraphBuilder, Module};
+pub(crate) use graph::{Graph, GraphBuilder, Module};
 pub(crate) use memory::{Pinned, Pitched, Rows};
 pub(crate) use nvrtc::Nvrtc;
 pub(crate) use stream::{Event, Stream};

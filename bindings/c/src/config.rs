@@ -11,14 +11,24 @@ pub struct VergenceConfig(pub(crate) Request);
 /// Starts a configuration: disparity from rectified frames, with default settings. `format` is a name
 /// such as "gray8", "bgr8", "rgb8", "yuyv" or "bayer-rggb8".
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn vergence_config_new(width: usize, height: usize, format: *const c_char, out: Option<&mut *mut VergenceConfig>) -> VergenceStatus {
+pub unsafe extern "C" fn vergence_config_new(
+    width: usize,
+    height: usize,
+    format: *const c_char,
+    out: Option<&mut *mut VergenceConfig>,
+) -> VergenceStatus {
     // SAFETY: the caller passes a C string or null.
-    create(out, || Ok(VergenceConfig(Request::new(Size::new(width, height), named(unsafe { text(format, "format") }?)?))))
+    create(out, || {
+        Ok(VergenceConfig(Request::new(Size::new(width, height), named(unsafe { text(format, "format") }?)?)))
+    })
 }
 
 /// Replaces all settings by `toml`, the text of a settings file.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn vergence_config_set_settings(config: Option<&mut VergenceConfig>, toml: *const c_char) -> VergenceStatus {
+pub unsafe extern "C" fn vergence_config_set_settings(
+    config: Option<&mut VergenceConfig>,
+    toml: *const c_char,
+) -> VergenceStatus {
     guard(|| {
         // SAFETY: the caller passes a C string or null.
         given(config, "config")?.0.settings = Settings::from_toml(unsafe { text(toml, "toml") }?)?;
@@ -29,7 +39,10 @@ pub unsafe extern "C" fn vergence_config_set_settings(config: Option<&mut Vergen
 /// Chooses the outputs, as in "disparity,depth". The others are reason, confidence, cost, depth-sigma,
 /// cloud, left, right, lines and map.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn vergence_config_set_outputs(config: Option<&mut VergenceConfig>, names: *const c_char) -> VergenceStatus {
+pub unsafe extern "C" fn vergence_config_set_outputs(
+    config: Option<&mut VergenceConfig>,
+    names: *const c_char,
+) -> VergenceStatus {
     guard(|| {
         // SAFETY: the caller passes a C string or null.
         let names = unsafe { text(names, "names") }?;
@@ -40,7 +53,10 @@ pub unsafe extern "C" fn vergence_config_set_outputs(config: Option<&mut Vergenc
 
 /// Adds a calibration file, left before right where there are two. It is read when an engine is made.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn vergence_config_add_calibration(config: Option<&mut VergenceConfig>, path: *const c_char) -> VergenceStatus {
+pub unsafe extern "C" fn vergence_config_add_calibration(
+    config: Option<&mut VergenceConfig>,
+    path: *const c_char,
+) -> VergenceStatus {
     guard(|| {
         // SAFETY: the caller passes a C string or null.
         given(config, "config")?.0.calibration.push(unsafe { text(path, "path") }?.into());
@@ -50,7 +66,10 @@ pub unsafe extern "C" fn vergence_config_add_calibration(config: Option<&mut Ver
 
 /// Names the lens model, for a calibration file that leaves it in doubt.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn vergence_config_set_lens(config: Option<&mut VergenceConfig>, model: *const c_char) -> VergenceStatus {
+pub unsafe extern "C" fn vergence_config_set_lens(
+    config: Option<&mut VergenceConfig>,
+    model: *const c_char,
+) -> VergenceStatus {
     guard(|| {
         // SAFETY: the caller passes a C string or null.
         given(config, "config")?.0.lens = Some(unsafe { text(model, "model") }?.into());
@@ -60,13 +79,19 @@ pub unsafe extern "C" fn vergence_config_set_lens(config: Option<&mut VergenceCo
 
 /// Gives the baseline, for a calibration file that leaves its unit in doubt, or with a focal length.
 #[unsafe(no_mangle)]
-pub extern "C" fn vergence_config_set_baseline(config: Option<&mut VergenceConfig>, baseline_m: f64) -> VergenceStatus {
+pub extern "C" fn vergence_config_set_baseline(
+    config: Option<&mut VergenceConfig>,
+    baseline_m: f64,
+) -> VergenceStatus {
     guard(|| given(config, "config").map(|config| config.0.baseline_m = Some(baseline_m)))
 }
 
 /// Gives the focal length of rectified frames that have no calibration file. Set the baseline too.
 #[unsafe(no_mangle)]
-pub extern "C" fn vergence_config_set_focal_length(config: Option<&mut VergenceConfig>, focal_px: f64) -> VergenceStatus {
+pub extern "C" fn vergence_config_set_focal_length(
+    config: Option<&mut VergenceConfig>,
+    focal_px: f64,
+) -> VergenceStatus {
     guard(|| given(config, "config").map(|config| config.0.focal_px = Some(focal_px)))
 }
 

@@ -47,7 +47,8 @@ impl VergenceImage {
     /// `size_bytes` from `data` on must be readable while the view lives.
     unsafe fn view(&self, config: &Config, name: &str) -> Result<ImageView<'_>, Failure> {
         given((!self.data.is_null()).then_some(()), name)?;
-        let length = ImageView::span_bytes(config.size, config.format, self.stride_bytes)?.min(self.size_bytes);
+        let length =
+            ImageView::span_bytes(config.size, config.format, self.stride_bytes)?.min(self.size_bytes);
         // SAFETY: it is not null, and the caller vouches for at least this length.
         let bytes = unsafe { std::slice::from_raw_parts(self.data.cast(), length) };
         Ok(ImageView::strided(bytes, config.size, config.format, self.stride_bytes)?)
@@ -62,7 +63,10 @@ impl VergenceDeviceImage {
 
 /// Reads the calibration, starts a backend and allocates all that it will need.
 #[unsafe(no_mangle)]
-pub extern "C" fn vergence_engine_new(config: Option<&VergenceConfig>, out: Option<&mut *mut VergenceEngine>) -> VergenceStatus {
+pub extern "C" fn vergence_engine_new(
+    config: Option<&VergenceConfig>,
+    out: Option<&mut *mut VergenceEngine>,
+) -> VergenceStatus {
     create(out, || {
         let shared = given(config, "config")?.0.clone().start()?;
         let mut lines = vec![format!("backend: {}", shared.lock()?.backend_choice())];
@@ -89,7 +93,8 @@ pub unsafe extern "C" fn vergence_engine_process(
     create(out, || {
         let mut engine = given(engine, "engine")?.shared.lock()?;
         // SAFETY: the caller vouches for `size_bytes` of each frame.
-        let (left, right) = unsafe { (left.view(engine.config(), "left.data")?, right.view(engine.config(), "right.data")?) };
+        let (left, right) =
+            unsafe { (left.view(engine.config(), "left.data")?, right.view(engine.config(), "right.data")?) };
         Ok(VergenceResults::new(engine.process(left, right)?))
     })
 }
@@ -128,9 +133,19 @@ pub unsafe extern "C" fn vergence_engine_process_on_device(
         given((!outputs.is_null()).then_some(()), "outputs")?;
         // SAFETY: the caller vouches for `count` outputs, their names, the device memory and the stream.
         unsafe {
-            let target = |output: &VergenceDeviceOutput| Ok((named(text(output.name, "name")?)?, output.image.buffer()));
-            let targets = std::slice::from_raw_parts(outputs, count).iter().map(target).collect::<Result<Vec<_>, Failure>>()?;
-            Ok(engine.process_on_device(left.buffer(), right.buffer(), &targets, stream.expose_provenance())?)
+            let target = |output: &VergenceDeviceOutput| {
+                Ok((named(text(output.name, "name")?)?, output.image.buffer()))
+            };
+            let targets = std::slice::from_raw_parts(outputs, count)
+                .iter()
+                .map(target)
+                .collect::<Result<Vec<_>, Failure>>()?;
+            Ok(engine.process_on_device(
+                left.buffer(),
+                right.buffer(),
+                &targets,
+                stream.expose_provenance(),
+            )?)
         }
     })
 }

@@ -66,7 +66,8 @@ pub(crate) fn c_string(text: &str) -> CString {
 
 /// Runs `work`, and lets no panic out.
 pub(crate) fn guard(work: impl FnOnce() -> Result<(), Failure>) -> VergenceStatus {
-    let panicked = |_| Err(Failure(VergenceStatus::Internal, "vergence panicked; standard error says where".into()));
+    let panicked =
+        |_| Err(Failure(VergenceStatus::Internal, "vergence panicked; standard error says where".into()));
     let Err(Failure(status, message)) = catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(panicked) else {
         return VergenceStatus::Ok;
     };
@@ -89,7 +90,10 @@ pub(crate) unsafe fn text<'a>(pointer: *const c_char, name: &str) -> Result<&'a 
 }
 
 /// Stores a new handle in `out`, or null if `make` fails.
-pub(crate) fn create<T>(out: Option<&mut *mut T>, make: impl FnOnce() -> Result<T, Failure>) -> VergenceStatus {
+pub(crate) fn create<T>(
+    out: Option<&mut *mut T>,
+    make: impl FnOnce() -> Result<T, Failure>,
+) -> VergenceStatus {
     guard(|| {
         let out = given(out, "out")?;
         *out = std::ptr::null_mut();

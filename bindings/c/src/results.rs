@@ -33,18 +33,31 @@ pub struct VergenceArray {
 }
 
 pub(crate) fn not_computed(name: &str) -> Failure {
-    Failure(VergenceStatus::Settings, format!("the engine has no {name} output; name it in vergence_config_set_outputs"))
+    Failure(
+        VergenceStatus::Settings,
+        format!("the engine has no {name} output; name it in vergence_config_set_outputs"),
+    )
 }
 
 /// The image of the output called `name`. For "lines" that is the mask, and for "map" the cells.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn vergence_results_array(results: Option<&VergenceResults>, name: *const c_char, out: Option<&mut VergenceArray>) -> VergenceStatus {
+pub unsafe extern "C" fn vergence_results_array(
+    results: Option<&VergenceResults>,
+    name: *const c_char,
+    out: Option<&mut VergenceArray>,
+) -> VergenceStatus {
     guard(|| {
         // SAFETY: the caller passes a C string or null.
         let name = unsafe { text(name, "name") }?;
-        let array = foreign::array(&given(results, "results")?.results, named(name)?).ok_or_else(|| not_computed(name))?;
+        let array = foreign::array(&given(results, "results")?.results, named(name)?)
+            .ok_or_else(|| not_computed(name))?;
         let (width, height) = (array.size.width, array.size.height);
-        *given(out, "out")? = VergenceArray { data: array.bytes.as_ptr().cast(), width, height, stride_bytes: array.bytes.len() / height };
+        *given(out, "out")? = VergenceArray {
+            data: array.bytes.as_ptr().cast(),
+            width,
+            height,
+            stride_bytes: array.bytes.len() / height,
+        };
         Ok(())
     })
 }
@@ -52,7 +65,10 @@ pub unsafe extern "C" fn vergence_results_array(results: Option<&VergenceResults
 /// All that is not an image, as JSON: "warnings", "geometry", "lines", and "map" with the ground and the
 /// scan. The text lasts as long as the results.
 #[unsafe(no_mangle)]
-pub extern "C" fn vergence_results_json(results: Option<&VergenceResults>, out: Option<&mut *const c_char>) -> VergenceStatus {
+pub extern "C" fn vergence_results_json(
+    results: Option<&VergenceResults>,
+    out: Option<&mut *const c_char>,
+) -> VergenceStatus {
     guard(|| {
         let VergenceResults { results, json } = given(results, "results")?;
         *given(out, "out")? = json.get_or_init(|| c_string(&foreign::describe(results).to_string())).as_ptr();

@@ -15,7 +15,9 @@ use vergence::{Config, Error, ImageView, Output, Settings};
 fn raise(error: Error) -> PyErr {
     match error {
         Error::File { .. } => PyOSError::new_err(error.to_string()),
-        Error::Settings(message) | Error::Calibration(message) | Error::Frame(message) => PyValueError::new_err(message),
+        Error::Settings(message) | Error::Calibration(message) | Error::Frame(message) => {
+            PyValueError::new_err(message)
+        }
         _ => PyRuntimeError::new_err(error.to_string()),
     }
 }
@@ -32,7 +34,8 @@ impl Engine {
     /// `request` is a [`Request`] as JSON.
     #[new]
     fn new(py: Python<'_>, request: &str) -> PyResult<Self> {
-        let request: Request = serde_json::from_str(request).and_then(serde_json::from_value).map_err(invalid)?;
+        let request: Request =
+            serde_json::from_str(request).and_then(serde_json::from_value).map_err(invalid)?;
         py.detach(|| request.start()).map(Self).map_err(raise)
     }
 
@@ -46,7 +49,8 @@ impl Engine {
     fn layout(&self, name: &str) -> PyResult<(usize, usize, usize, &'static str)> {
         let output = named(name).map_err(raise)?;
         let layout = self.0.lock().map_err(raise)?.output_layout(output);
-        let (size, pixel_bytes) = layout.ok_or_else(|| PyValueError::new_err(format!("there is no {name} output")))?;
+        let (size, pixel_bytes) =
+            layout.ok_or_else(|| PyValueError::new_err(format!("there is no {name} output")))?;
         let (bytes, dtype) = match foreign::element_of(output) {
             Element::U8 => (1, "uint8"),
             Element::U32 => (4, "uint32"),
@@ -63,12 +67,14 @@ impl Engine {
         right: PyReadonlyArray1<'py, u8>,
         names: Vec<String>,
     ) -> PyResult<(Vec<Option<Bound<'py, PyByteArray>>>, String)> {
-        let outputs: Vec<Output> = names.iter().map(|name| named(name).map_err(raise)).collect::<PyResult<_>>()?;
+        let outputs: Vec<Output> =
+            names.iter().map(|name| named(name).map_err(raise)).collect::<PyResult<_>>()?;
         let (left, right) = (left.as_slice()?, right.as_slice()?);
         let work = || {
             let mut engine = self.0.lock()?;
             let Config { size, format, .. } = *engine.config();
-            let results = engine.process(ImageView::new(left, size, format)?, ImageView::new(right, size, format)?)?;
+            let results =
+                engine.process(ImageView::new(left, size, format)?, ImageView::new(right, size, format)?)?;
             let description = foreign::describe(&results).to_string();
             Ok((results, description))
         };
@@ -86,7 +92,8 @@ impl Engine {
         stream: usize,
     ) -> PyResult<()> {
         let frames = [dlpack::Tensor::read(&frames[0])?, dlpack::Tensor::read(&frames[1])?];
-        let read = |(name, capsule): &(String, _)| Ok((named(name).map_err(raise)?, dlpack::Tensor::read(capsule)?));
+        let read =
+            |(name, capsule): &(String, _)| Ok((named(name).map_err(raise)?, dlpack::Tensor::read(capsule)?));
         let outputs: Vec<_> = outputs.iter().map(read).collect::<PyResult<_>>()?;
         py.detach(|| dlpack::process(&mut *self.0.lock()?, &frames, &outputs, stream)).map_err(raise)
     }
@@ -95,7 +102,8 @@ impl Engine {
 /// The settings in the file at `path`, or the defaults, as JSON.
 #[pyfunction]
 fn read_settings(path: Option<PathBuf>) -> PyResult<String> {
-    serde_json::to_string(&path.map_or(Ok(Settings::default()), Settings::read).map_err(raise)?).map_err(invalid)
+    serde_json::to_string(&path.map_or(Ok(Settings::default()), Settings::read).map_err(raise)?)
+        .map_err(invalid)
 }
 
 /// Refuses JSON that is not settings.

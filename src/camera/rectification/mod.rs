@@ -80,6 +80,12 @@ impl Rectification {
         })
     }
 
+    /// A vertical rig's images are laid on their side, which adds a quarter turn to their roll.
+    pub fn turn_rad(&self) -> f32 {
+        let down = self.layout.framing.rectified_from_raw[0].column(1);
+        if down.x.abs() > down.y.abs() { std::f32::consts::FRAC_PI_2.copysign(down.x as f32) } else { 0.0 }
+    }
+
     /// Gives the right image a map even if it needs none yet, so that a [`Correction`] needs no new buffer.
     pub fn leave_room_for_correction(&mut self) {
         if !matches!(self.warps[1], Warp::Map(_)) {

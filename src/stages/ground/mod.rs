@@ -65,18 +65,12 @@ pub(crate) fn add(
     settings.check()?;
     let Some(geometry) = &rectification.geometry else { return Ok(()) };
     let Products { pose, cells, heights, beams } =
-        push(plan, matches, paint, Setup::new(geometry, range, settings), turn_rad(rectification), settings);
+        push(plan, matches, paint, Setup::new(geometry, range, settings), rectification.turn_rad(), settings);
     plan.export(POSE, pose);
     plan.export(CELLS, cells);
     plan.export(HEIGHTS, heights);
     plan.export(SCAN, beams);
     Ok(())
-}
-
-/// Rectification lays a vertical rig's images on their side, which adds a quarter turn to their roll.
-fn turn_rad(rectification: &Rectification) -> f32 {
-    let down = rectification.layout.framing.rectified_from_raw[0].column(1);
-    if down.x.abs() > down.y.abs() { std::f32::consts::FRAC_PI_2.copysign(down.x as f32) } else { 0.0 }
 }
 
 struct Products {
