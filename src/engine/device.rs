@@ -4,7 +4,8 @@
 use super::Engine;
 use crate::cuda::Rows;
 use crate::plan::BufId;
-use crate::{Error, ImageView, Output, Outputs, Result, Size};
+use crate::stages::{depth, disparity, ground, lines, rectify, ssd};
+use crate::{Error, ImageView, Output, Result, Size};
 
 /// Rows in the caller's device memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,16 +26,28 @@ impl DeviceBuffer {
 }
 
 impl Engine {
-    /// The buffer that stands for `output`: the first that serves it and is not a by-product of matching.
+    /// The buffer of `output`'s image: for lines the mask, and for the map its cells.
     fn main_buffer(&self, output: Output) -> Option<BufId> {
-        let mut exports = self.program.plan().exports.iter();
-        let export =
-            exports.find(|export| export.outputs.contains(output) && export.outputs != Outputs::MATCHED);
-        export.filter(|_| self.config().outputs.contains(output)).map(|export| export.buffer)
+        let name = match output {
+            Output::Disparity => disparity::DISPARITY.name,
+            Output::Reason => disparity::REASON.name,
+            Output::Confidence => disparity::CONFIDENCE.name,
+            Output::Cost => ssd::COST.name,
+            Output::Depth => depth::DEPTH.name,
+            Output::DepthSigma => depth::SIGMA.name,
+            Output::Cloud => depth::CLOUD.name,
+            Output::Left => rectify::LEFT.name,
+            Output::Right => rectify::RIGHT.name,
+            Output::Lines => lines::MASK.name,
+            Output::Map => ground::CELLS.name,
+        };
+        let export = self.program.plan().exports.iter().find(|export| export.name == name)?;
+        self.config().outputs.contains(output).then_some(export.buffer)
     }
 
     /// The size of an output's image and its bytes per pixel, or `None` if the engine lacks that output.
-    /// The rectified images have a fourth byte after red, green and blue.
+    /// For lines that is the mask, and for the map its cells. The rectified images have a fourth byte
+    /// after red, green and blue.
     pub fn output_layout(&self, output: Output) -> Option<(Size, usize)> {
         let spec = &self.program.plan().buffers[self.main_buffer(output)?.0];
         Some((spec.size, spec.element_bytes))
