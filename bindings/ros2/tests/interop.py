@@ -1,6 +1,7 @@
 """Runs the node against Cyclone DDS, in a network namespace of its own that has only loopback.
 
-Usage: interop.py NODE_BINARY [unittest's arguments]. Needs `pip install cyclonedds rosbags opencv-python-headless`.
+Usage: interop.py NODE_BINARY [arguments for unittest]
+Needs `pip install cyclonedds rosbags opencv-python-headless`.
 """
 
 import os
@@ -63,12 +64,18 @@ class NodeTest(unittest.TestCase):
             p = [FOCAL, 0, cx, -FOCAL * baseline * side, 0, FOCAL, CY, 0, 0, 0, 1, 0]
             roi = struct("sensor_msgs/msg/RegionOfInterest")(0, 0, 0, 0, False)
             lens = "plumb_bob", [scene.k1, 0, 0, 0, 0]
-            self.infos[side].write(struct(INFO)(stamp, HEIGHT, WIDTH, *lens, k, list(np.eye(3).flat), p, 0, 0, roi))
-            self.images[side].write(struct(IMAGE)(stamp, HEIGHT, WIDTH, encoding, 0, 3 * WIDTH, pixels.tobytes()))
+            self.infos[side].write(
+                struct(INFO)(stamp, HEIGHT, WIDTH, *lens, k, list(np.eye(3).flat), p, 0, 0, roi)
+            )
+            self.images[side].write(
+                struct(IMAGE)(stamp, HEIGHT, WIDTH, encoding, 0, 3 * WIDTH, pixels.tobytes())
+            )
 
     def receive(self, scene, topics, **sending):
         """One message of each topic, all from the same pair."""
-        readers = [self.peer.reader(name if name[0] == "/" else f"{self.ns}/{name}", topics[name]) for name in topics]
+        readers = [
+            self.peer.reader(name if name[0] == "/" else f"{self.ns}/{name}", topics[name]) for name in topics
+        ]
         by_stamp = {}
 
         def attempt():
@@ -129,14 +136,20 @@ class NodeTest(unittest.TestCase):
         # REP 103: x right, y down, z forward.
         cloud, (rows, columns) = points(cloud), np.nonzero(seen)
         np.testing.assert_array_equal(np.isfinite(cloud["z"]), seen)
-        np.testing.assert_allclose(cloud["x"][seen], (columns - info.k[2]) / info.k[0] * depth[seen], atol=1e-4)
+        np.testing.assert_allclose(
+            cloud["x"][seen], (columns - info.k[2]) / info.k[0] * depth[seen], atol=1e-4
+        )
         np.testing.assert_allclose(cloud["y"][seen], (rows - CY) / FOCAL * depth[seen], atol=1e-4)
         blue, green, red, _ = np.ascontiguousarray(cloud["rgb"]).view(np.uint8).reshape(-1, 4).mean(axis=0)
         self.assertTrue(red > green > blue)
 
     def test_raw_images_with_skewed_stamps(self):
-        self.start("rectified:=false", "approximate_sync:=true", f"baseline_m:={BASELINE}", images="image_raw")
-        (depth,) = self.receive(scenes.wall(2.0, k1=-0.2), {"depth/image": IMAGE}, skew_ns=2 * 10**6, baseline=200)
+        self.start(
+            "rectified:=false", "approximate_sync:=true", f"baseline_m:={BASELINE}", images="image_raw"
+        )
+        (depth,) = self.receive(
+            scenes.wall(2.0, k1=-0.2), {"depth/image": IMAGE}, skew_ns=2 * 10**6, baseline=200
+        )
         self.assertGreater(np.mean(np.abs(floats(depth)[WALL] - 2.0) < 0.04), 0.98)
 
     def test_ground(self):
@@ -171,7 +184,9 @@ class NodeTest(unittest.TestCase):
         self.assertTrue(np.isnan(range_toward(0.1, 3)))
         self.assertLess(np.abs(points(lines)["y"] - scenes.LINE_Y).max(), 0.25)
         seen = points(seen)
-        self.assertLessEqual(seen["x"][np.abs(seen["y"] / seen["x"] + 0.7 / 3) < 0.03].max(), scenes.BOX_X + 0.1)
+        self.assertLessEqual(
+            seen["x"][np.abs(seen["y"] / seen["x"] + 0.7 / 3) < 0.03].max(), scenes.BOX_X + 0.1
+        )
 
     def test_only_subscribed_outputs(self):
         self.start()
@@ -179,7 +194,9 @@ class NodeTest(unittest.TestCase):
         listener = self.peer.reader("/tf", "tf2_msgs/msg/TFMessage")
         self.diagnosis(lambda status, values: "idle" in status.message and values["processed"] == "0", scene)
         reader = self.peer.reader(f"{self.ns}/disparity", DISPARITY)
-        self.diagnosis(lambda _, values: values["outputs"] == "{Disparity}" and values["processed"] != "0", scene)
+        self.diagnosis(
+            lambda _, values: values["outputs"] == "{Disparity}" and values["processed"] != "0", scene
+        )
         self.assertTrue(take(reader))
         self.assertFalse(take(listener))
         del reader
@@ -187,9 +204,8 @@ class NodeTest(unittest.TestCase):
 
     def test_a_hung_subscriber_is_reported(self):
         self.start()
-        listen = (
-            f"import os, peer, signal; r = peer.Peer().reader('{self.ns}/disparity', '{DISPARITY}', peer.RELIABLE); "
-        )
+        reader = f"peer.Peer().reader('{self.ns}/disparity', '{DISPARITY}', peer.RELIABLE)"
+        listen = f"import os, peer, signal; r = {reader}; "
         hang = "peer.wait_for(lambda: peer.take(r), 'data'); os.kill(os.getpid(), signal.SIGSTOP)"
         hung = subprocess.Popen([sys.executable, "-B", "-c", listen + hang], cwd=os.path.dirname(__file__))
         self.addCleanup(hung.wait)

@@ -1,4 +1,4 @@
-"""A ROS 2 peer made of parts that share nothing with the node: Cyclone DDS, and rosbags' message definitions."""
+"""A ROS 2 peer that shares nothing with the node: Cyclone DDS, and rosbags' message definitions."""
 
 import functools
 import time
@@ -45,7 +45,9 @@ def struct(name):
 
 
 def header(time_ns, frame):
-    return struct("std_msgs/msg/Header")(struct("builtin_interfaces/msg/Time")(*divmod(time_ns, 10**9)), frame)
+    return struct("std_msgs/msg/Header")(
+        struct("builtin_interfaces/msg/Time")(*divmod(time_ns, 10**9)), frame
+    )
 
 
 def wait_for(attempt, what):

@@ -32,7 +32,9 @@ def wall(depth, right_cx=CX, k1=0.0):
     for x, cx in ((0.0, CX), (BASELINE, right_cx)):
         pixels = np.dstack(np.meshgrid(np.arange(WIDTH), np.arange(HEIGHT))).astype(np.float32)
         k = np.array([[FOCAL, 0, cx], [0, FOCAL, CY], [0, 0, 1]])
-        rays = cv2.undistortPoints(pixels.reshape(-1, 1, 2), k, np.array([k1, 0, 0, 0])).reshape(HEIGHT, WIDTH, 2)
+        rays = cv2.undistortPoints(pixels.reshape(-1, 1, 2), k, np.array([k1, 0, 0, 0])).reshape(
+            HEIGHT, WIDTH, 2
+        )
         gray = texture((rays[..., 0] + x / depth) * FOCAL, rays[..., 1] * FOCAL)
         gray[rays[..., 1] * FOCAL + CY < 40] = 0.5
         images.append((gray[..., None] * (255, 160, 90)).astype(np.uint8))
@@ -48,7 +50,9 @@ def lawn():
         to_ground, to_box = np.where(up < -0.02, -CAMERA_HEIGHT / up, np.inf), BOX_X / ahead
         x, y = ahead * to_ground, camera_y - right * to_ground
         grass = texture(x * 25, y * 60)[..., None]
-        image = np.where(np.abs(y - LINE_Y)[..., None] < LINE_WIDTH / 2, 215 + 40 * grass, grass * (90, 170, 60))
+        image = np.where(
+            np.abs(y - LINE_Y)[..., None] < LINE_WIDTH / 2, 215 + 40 * grass, grass * (90, 170, 60)
+        )
         image[np.isinf(to_ground)] = (120, 160, 220)
         y, z = camera_y - right * to_box, CAMERA_HEIGHT + up * to_box
         on_box = (y > BOX_Y[0]) & (y < BOX_Y[1]) & (z > 0) & (z < BOX_HEIGHT)

@@ -29,7 +29,9 @@ def messages_by_topic(path):
         for schema, channel, message in reader.iter_messages():
             found[channel.topic].append(STANDARD.deserialize_cdr(message.data, schema.name))
     with AnyReader([path]) as bag:
-        assert {name: topic.msgcount for name, topic in bag.topics.items()} == {k: len(v) for k, v in found.items()}
+        assert {name: topic.msgcount for name, topic in bag.topics.items()} == {
+            k: len(v) for k, v in found.items()
+        }
     return found
 
 

@@ -17,7 +17,9 @@ FOCAL, BASELINE = 100.0, 0.1
 START_NS, PERIOD_NS = 1_700_000_000 * 10**9, 50_000_000
 SIDES = ("left", "right")
 STORES = {1: get_typestore(Stores.ROS1_NOETIC), 2: get_typestore(Stores.ROS2_JAZZY)}
-STORES[1].register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", "tf2_msgs/msg/TFMessage"))
+STORES[1].register(
+    get_types_from_msg("geometry_msgs/TransformStamped[] transforms", "tf2_msgs/msg/TFMessage")
+)
 
 
 def pixels(index, side):
@@ -41,18 +43,24 @@ class Messages:
             return self.types["sensor_msgs/msg/CompressedImage"](header, "mono8; png compressed ", data)
         channels = {"mono8": 1, "rgb8": 3, "bgra8": 4}[encoding]
         rows = np.pad(np.repeat(gray, channels, axis=1), ((0, 0), (0, 3)))
-        return self.types["sensor_msgs/msg/Image"](header, *gray.shape, encoding, 0, rows.shape[1], rows.ravel())
+        return self.types["sensor_msgs/msg/Image"](
+            header, *gray.shape, encoding, 0, rows.shape[1], rows.ravel()
+        )
 
     def info(self, header, baseline):
         k = np.array([[FOCAL, 0, 31.5], [0, FOCAL, 15.5], [0, 0, 1]])
         p = np.hstack([k, [[-FOCAL * baseline], [0], [0]]])
         roi = self.types["sensor_msgs/msg/RegionOfInterest"](0, 0, 0, 0, False)
         matrices = np.zeros(5), k.ravel(), np.eye(3).ravel(), p.ravel()
-        return self.types["sensor_msgs/msg/CameraInfo"](header, HEIGHT, WIDTH, "plumb_bob", *matrices, 0, 0, roi)
+        return self.types["sensor_msgs/msg/CameraInfo"](
+            header, HEIGHT, WIDTH, "plumb_bob", *matrices, 0, 0, roi
+        )
 
     def tree(self):
         """Both optical frames hang from a body frame, in which the right camera is at a smaller y."""
-        kind = {name: self.types[f"geometry_msgs/msg/{name}"] for name in ("Vector3", "Quaternion", "Transform")}
+        kind = {
+            name: self.types[f"geometry_msgs/msg/{name}"] for name in ("Vector3", "Quaternion", "Transform")
+        }
         optical = kind["Quaternion"](-0.5, 0.5, -0.5, 0.5)
         links = [
             self.types["geometry_msgs/msg/TransformStamped"](
@@ -115,7 +123,9 @@ def bare_mcap(path, ros, messages, **options):
             kind = message.__msgtype__
             if topic not in channels:
                 name = kind.replace("/msg/", "/") if ros == 1 else kind
-                schema = writer.register_schema(name, f"ros{ros}msg", store.generate_msgdef(kind, ros)[0].encode())
+                schema = writer.register_schema(
+                    name, f"ros{ros}msg", store.generate_msgdef(kind, ros)[0].encode()
+                )
                 channels[topic] = writer.register_channel(topic, encoding, schema)
             writer.add_message(channels[topic], time_ns, bytes(serialize(message, kind)), time_ns)
         writer.finish()
