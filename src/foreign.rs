@@ -168,6 +168,7 @@ pub fn describe(results: &Results) -> Value {
                 "first_bearing_rad": scan.first_bearing_rad,
                 "step_rad": scan.step_rad,
                 "ranges_m": scan.beams.iter().map(|beam| range(beam.range_m)).collect::<Vec<_>>(),
+                "seen_m": scan.beams.iter().map(|beam| beam.seen_m).collect::<Vec<_>>(),
             },
         })
     });

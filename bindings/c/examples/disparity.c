@@ -51,7 +51,7 @@ int main(int argc, char** argv) {
 
     FILE* out = fopen(argv[3], "wb");
     require(out != NULL, argv[3], "cannot be written");
-    fprintf(out, "Pf\n%zu %zu\n-1\n", disparity.width, disparity.height);
+    fprintf(out, "Pf\n%zu %zu\n-1.0\n", disparity.width, disparity.height);
     for (size_t y = disparity.height; y-- > 0;)
         fwrite((const char*)disparity.data + y * disparity.stride_bytes, sizeof(float), disparity.width, out);
     require(!ferror(out) && fclose(out) == 0, argv[3], "cannot be written");

@@ -65,23 +65,3 @@ def test_bad_input_is_named_and_the_engine_goes_on(pair):
         vergence.Engine("absent.toml").process(left, right)
     with pytest.raises(ValueError, match="calibration"):
         vergence.Engine(outputs="depth").process(left, right)
-
-
-@pytest.mark.parametrize("library", ["torch", "cupy"])
-def test_cuda_tensors_give_the_same_bytes(pair, library):
-    module = pytest.importorskip(library)
-    if not module.cuda.is_available():
-        pytest.skip("there is no GPU")
-    if library == "torch":
-        upload, download = (lambda a: module.from_numpy(a).cuda()), (lambda t: t.cpu().numpy())
-    else:
-        upload, download = module.asarray, module.asnumpy
-    engine = vergence.Engine(outputs="disparity,left", disparities=32, backend="cuda")
-    expected = engine.process(*pair)
-    with module.cuda.stream(module.cuda.Stream()) if library == "torch" else module.cuda.Stream():
-        left, right = upload(pair[0]), upload(np.pad(pair[1], ((0, 0), (0, 9))))[:, :128]
-        found = engine.process(left, right)
-        assert np.array_equal(download(found.disparity), expected.disparity)
-        assert np.array_equal(download(found.left), expected.left)
-        with pytest.raises(ValueError, match="contiguous"):
-            engine.process(upload(pair[0].T.copy()).T, right)

@@ -8,6 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+# Ray reads these on import. The first keeps it on the loopback address.
+os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0")
 ray = pytest.importorskip("ray")
 psutil = pytest.importorskip("psutil")
 
@@ -19,8 +21,10 @@ FLAGS = ["--disparities", "32", "--backend", "cpu", "--threads", "1", "--write",
 
 @pytest.fixture(scope="module")
 def cluster():
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    ray.init(num_cpus=2, include_dashboard=False, object_store_memory=80 << 20, _node_ip_address="127.0.0.1")
+    with pytest.MonkeyPatch.context() as patch:
+        # That process asks cloud metadata services where it runs, even with usage statistics off.
+        patch.setattr("ray._private.node.Node.start_api_server", lambda *_, **__: None)
+        ray.init("local", num_cpus=2, include_dashboard=False, object_store_memory=80 << 20)
     yield
     ray.shutdown()
 

@@ -17,6 +17,7 @@ PathLike = str | os.PathLike[str]
 Layout = tuple[tuple[int, ...], str]
 
 _CHANNELS = {"rgb8": 3, "bgr8": 3, "rgba8": 4, "bgra8": 4, "yuyv": 2, "uyvy": 2}
+_IMAGE_FIELDS = {"lines": "line_mask", "map": "map_cells"}
 _log = logging.getLogger("vergence")
 
 
@@ -74,7 +75,7 @@ class Engine:
         """Process one pair: NumPy arrays, or CUDA tensors of torch or CuPy, with channels last.
 
         Tensors never leave the device. The work is queued on their library's current stream, and only
-        images come back, as tensors: `map` is then just the cells, and there are no polylines or warnings.
+        images come back, as tensors: `line_mask` and `map_cells`, but no `lines`, `map` or `warnings`.
         """
         library = _tensors.library_of(left)
         if library is None:
@@ -88,8 +89,7 @@ class Engine:
             tensors = [library.empty(*layout) for layout in self._layouts]
             outputs = list(zip(self._outputs, map(library.capsule, tensors), strict=True))
             engine.process_on_device([library.capsule(left), library.capsule(right)], outputs, library.stream)
-        arrays = self._named(tensors)
-        return Results(line_mask=arrays.pop("lines", None), **arrays)
+        return Results(**self._named(tensors))
 
     def _on_host(self, left: np.ndarray[Any, Any], right: np.ndarray[Any, Any]) -> Results:
         with self._lock:
@@ -103,7 +103,10 @@ class Engine:
 
     def _named(self, arrays: list[Any]) -> dict[str, Any]:
         pairs = zip(self._outputs, arrays, strict=True)
-        return {name: array[..., :3] if name in ("left", "right") else array for name, array in pairs}
+        return {
+            _IMAGE_FIELDS.get(name, name): array[..., :3] if name in ("left", "right") else array
+            for name, array in pairs
+        }
 
     def _started(self, left: Any, right: Any, gpu: int | None) -> _native.Engine:
         """The native engine, made for the first pair and checked against each later one."""
@@ -115,7 +118,7 @@ class Engine:
                     f"the {side} frame is {found}, but {expected} is expected; all must be alike"
                 )
         if self._native is None:
-            request = {**self._request, **_describe(*expected, self._format)}
+            request = {**self._request, **_describe(expected, self._format)}
             if gpu is not None and self._gpu_is_open:
                 request["settings"] = {**request["settings"], "gpu": gpu}
             engine = _native.Engine(_json(request))
@@ -129,8 +132,9 @@ class Engine:
         return self._native
 
 
-def _describe(shape: tuple[int, ...], dtype: str, format: str | None) -> dict[str, Any]:
+def _describe(frame: Layout, format: str | None) -> dict[str, Any]:
     """The size and the pixel format of frames of this shape and type."""
+    shape, dtype = frame
     if len(shape) not in (2, 3):
         raise ValueError(f"a frame has shape {shape}; give (height, width) or (height, width, channels)")
     channels = shape[2] if len(shape) == 3 else 1

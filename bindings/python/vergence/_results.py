@@ -29,6 +29,9 @@ class Ground:
     pitch_rad: float
     roll_rad: float
     support: float
+    """About what share of the image lies on the ground's plane."""
+    hole_range_m: float
+    """Up to about this range, a hole as narrow as the `map.hole_m` setting stands out from the noise."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class Scan:
 
     bearings_rad: Floats
     ranges_m: Floats
+    seen_m: Floats
+    """How far ground was seen. An infinite range says nothing about what lies beyond."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +84,7 @@ class Results:
     line_mask: Bytes | None = None
     lines: list[dict[str, Any]] | None = None
     """Polylines in pixels, with their width, color and confidence."""
+    map_cells: Bytes | None = None
     map: GroundMap | None = None
     geometry: dict[str, Any] | None = None
     """The rectified cameras, if there is a calibration."""
@@ -88,18 +94,16 @@ class Results:
 
 def assemble(arrays: dict[str, Any], rest: dict[str, Any]) -> Results:
     """Results from the outputs' images and the engine's description of everything else."""
-    if "lines" in arrays:
-        arrays["line_mask"] = arrays.pop("lines")
-    if "map" in arrays:
+    if "map_cells" in arrays:
         grid, scan = rest["map"], rest["map"]["scan"]
         ranges = np.array([float(meters) for meters in scan["ranges_m"]], np.float32)
         bearings = scan["first_bearing_rad"] + scan["step_rad"] * np.arange(len(ranges), dtype=np.float32)
         arrays["map"] = GroundMap(
-            cells=arrays["map"],
+            cells=arrays["map_cells"],
             resolution_m=grid["resolution_m"],
             origin_m=tuple(grid["origin_m"]),
             ground=grid["ground"] and Ground(**grid["ground"]),
-            scan=Scan(bearings, ranges),
+            scan=Scan(bearings, ranges, np.array(scan["seen_m"], np.float32)),
             lines=grid["lines"],
         )
     warnings = {warning["code"]: warning["message"] for warning in rest["warnings"]}

@@ -9,7 +9,9 @@ class Torch:
         self._torch = sys.modules["torch"]
         self._device = tensor.device
         self.gpu: int = tensor.device.index
-        self.stream: int = self._torch.cuda.current_stream(self.gpu).cuda_stream
+        # The public call builds a stream object, which takes several microseconds.
+        raw = getattr(self._torch._C, "_cuda_getCurrentRawStream", None)
+        self.stream: int = raw(self.gpu) if raw else self._torch.cuda.current_stream(self.gpu).cuda_stream
 
     def empty(self, shape: tuple[int, ...], dtype: str) -> Any:
         return self._torch.empty(shape, dtype=getattr(self._torch, dtype), device=self._device)
