@@ -1,6 +1,7 @@
 //! The Sobel prefilter: a capped horizontal gradient, which unequal exposure hardly changes.
 
 mod cpu;
+pub(crate) mod leveled;
 
 use crate::image::Plane;
 use crate::plan::{Buf, Kernels, Memory, Plan, Stage, Worker, kernel_source};

@@ -25,7 +25,7 @@ pub(super) fn launch(stage: &Ssd, kernels: &mut Kernels) {
     let index_bits = (count + 256).next_power_of_two().ilog2();
     let wide_keys = parameters.max_cost().ilog2() + 1 + index_bits + 3 > u32::BITS;
     let tiling = match (parameters.window_px <= SMALL_WINDOW_PX, wide_keys) {
-        (true, false) => Tiling { columns: 128, rows: 12, chunk: 64 },
+        (true, false) => Tiling { columns: 64, rows: 12, chunk: 64 },
         (true, true) => Tiling { columns: 128, rows: 6, chunk: 64 },
         (false, _) => Tiling { columns: 64, rows: 4, chunk: 32 },
     };

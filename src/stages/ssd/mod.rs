@@ -49,8 +49,8 @@ impl Parameters {
     fn new(preset: Preset, settings: &SsdSettings) -> Result<Self> {
         let (window_px, prefilter_cap, uniqueness_percent) = match preset {
             Preset::Fast => (11, 15, 15),
-            Preset::Balanced => (9, 15, 5),
-            Preset::Accurate => (7, 15, 2),
+            Preset::Balanced => (11, 15, 3),
+            Preset::Accurate => (9, 15, 0),
         };
         let within =
             |name, value: Option<u32>, default, most| check_range(name, value.unwrap_or(default), 0..=most);
@@ -86,11 +86,12 @@ impl Parameters {
 
 /// The filters that a preset uses unless the settings say otherwise.
 pub(crate) fn filters(preset: Preset) -> Filters {
-    let left_right = LEVELS_PER_PIXEL as u16;
+    let (left_right, speckle_step) = (LEVELS_PER_PIXEL as u16, LEVELS_PER_PIXEL as u16 / 2);
+    let checked = Filters { left_right, median_px: 5, speckle_step, ..Filters::default() };
     match preset {
         Preset::Fast => Filters::default(),
-        Preset::Balanced => Filters { left_right, median_px: 3, speckle_pixels: 150, ..Filters::default() },
-        Preset::Accurate => Filters { left_right, median_px: 5, speckle_pixels: 200, ..Filters::default() },
+        Preset::Balanced => Filters { speckle_pixels: 150, ..checked },
+        Preset::Accurate => Filters { speckle_pixels: 120, ..checked },
     }
 }
 
@@ -106,7 +107,8 @@ pub(crate) fn add(
     let parameters = Parameters::new(preset, settings)?;
     let [left, right] = match parameters.prefilter_cap {
         0 => gray,
-        cap => prefilter::add(plan, gray, cap as u8),
+        cap if preset == Preset::Fast => prefilter::add(plan, gray, cap as u8),
+        cap => prefilter::leveled::add(plan, gray, cap as u8),
     };
     let mut view = |name, base: Buf<u8>, other: Buf<u8>, range, from_right| {
         let (matches, cost) = (plan.buffer("ssd matches", base.size), plan.buffer("ssd cost", base.size));
