@@ -17,10 +17,6 @@ typedef short i16;
 #define WARP 32
 #define ALL_LANES 0xffffffffu
 
-#ifndef DYNAMIC_SHARED
-#define DYNAMIC_SHARED(type, name) extern __shared__ __align__(16) type name[]
-#endif
-
 // A pitched buffer. Rows start at multiples of 16 bytes at least, so an aligned vector access that
 // starts inside a row stays inside the allocation. What lies past `width` is undefined.
 template <typename T>

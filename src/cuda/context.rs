@@ -59,8 +59,6 @@ pub(crate) struct Card {
     /// Compute capability times ten.
     pub arch: u32,
     pub multiprocessors: usize,
-    /// The most shared memory that one block can have.
-    pub shared_bytes: usize,
 }
 
 /// Every visible card, in the driver's order.
@@ -86,7 +84,6 @@ impl Card {
             arch: (get(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? * 10
                 + get(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?) as u32,
             multiprocessors: get(Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
-            shared_bytes: get(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
         })
     }
 

@@ -2,12 +2,13 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CString, c_void};
+use std::marker::PhantomData;
 use std::ptr;
 use std::sync::Arc;
 
 use cudarc::driver::sys;
 
-use super::{Context, Pitched};
+use super::{Context, Event, Pitched};
 use crate::Result;
 
 /// Compiled kernels on the device.
@@ -18,7 +19,7 @@ pub(crate) struct Module {
 
 /// A kernel of a [`Module`].
 pub(crate) struct Function<'a> {
-    module: &'a Module,
+    module: PhantomData<&'a Module>,
     handle: sys::CUfunction,
 }
 
@@ -39,7 +40,7 @@ impl Module {
         self.context.call(&format!("cuModuleGetFunction({name})"), || unsafe {
             sys::cuModuleGetFunction(&mut handle, self.handle, c_name.as_ptr())
         })?;
-        Ok(Function { module: self, handle })
+        Ok(Function { module: PhantomData, handle })
     }
 }
 
@@ -47,17 +48,6 @@ impl Drop for Module {
     fn drop(&mut self) {
         // SAFETY: the module is ours alone.
         let _ = self.context.call("cuModuleUnload", || unsafe { sys::cuModuleUnload(self.handle) });
-    }
-}
-
-impl Function<'_> {
-    /// Lets its launches have up to `bytes` of dynamic shared memory.
-    pub fn allow_shared(&self, bytes: usize) -> Result<()> {
-        let attribute = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
-        // SAFETY: the function lives as long as its module.
-        self.module.context.call("cuFuncSetAttribute", || unsafe {
-            sys::cuFuncSetAttribute(self.handle, attribute, bytes as i32)
-        })
     }
 }
 
@@ -99,7 +89,6 @@ impl GraphBuilder {
         after: &[usize],
         function: &Function<'_>,
         [grid, block]: [[u32; 3]; 2],
-        shared_bytes: usize,
         args: &[Vec<u8>],
     ) -> Result<()> {
         let mut args: Vec<*mut c_void> = args.iter().map(|bytes| bytes.as_ptr().cast_mut().cast()).collect();
@@ -111,7 +100,7 @@ impl GraphBuilder {
             blockDimX: block[0],
             blockDimY: block[1],
             blockDimZ: block[2],
-            sharedMemBytes: shared_bytes as u32,
+            sharedMemBytes: 0,
             kernelParams: args.as_mut_ptr(),
             extra: ptr::null_mut(),
             kern: ptr::null_mut(),
@@ -140,6 +129,22 @@ impl GraphBuilder {
         })
     }
 
+    /// Adds a node that waits for the mark that `event` has when the graph is launched.
+    pub fn wait_for(&mut self, after: &[usize], event: &Event) -> Result<()> {
+        // SAFETY: the graph, its nodes and the event are live.
+        self.add("cuGraphAddEventWaitNode", after, |node, graph, first, count| unsafe {
+            sys::cuGraphAddEventWaitNode(node, graph, first, count, event.handle())
+        })
+    }
+
+    /// Adds a node that marks `event`, for streams to wait on once the graph is launched.
+    pub fn record(&mut self, after: &[usize], event: &Event) -> Result<()> {
+        // SAFETY: the graph, its nodes and the event are live.
+        self.add("cuGraphAddEventRecordNode", after, |node, graph, first, count| unsafe {
+            sys::cuGraphAddEventRecordNode(node, graph, first, count, event.handle())
+        })
+    }
+
     pub fn finish(self) -> Result<Graph> {
         let mut handle = ptr::null_mut();
         // SAFETY: the graph is live, and the pointer is to a live local.
@@ -157,7 +162,7 @@ impl Drop for GraphBuilder {
     }
 }
 
-/// A graph that is ready to launch. Drop it before its modules and buffers.
+/// A graph that is ready to launch. Drop it before its modules, buffers and events.
 pub(crate) struct Graph {
     context: Arc<Context>,
     handle: sys::CUgraphExec,

@@ -97,6 +97,17 @@ impl Pinned {
         unsafe { start.cast::<u8>().write_bytes(0, length) };
         Ok(Self { context: context.clone(), start: start.cast(), length })
     }
+
+    /// Whether `bytes` start in pinned memory, ours or the host program's.
+    pub fn holds(context: &Context, bytes: &[u8]) -> Result<bool> {
+        let (mut which, mut kind) = (sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 0u32);
+        let mut answer = (&raw mut kind).cast();
+        // SAFETY: the pointers are to live locals, and the answer is one word: zero for unknown memory.
+        context.call("cuPointerGetAttributes", || unsafe {
+            sys::cuPointerGetAttributes(1, &mut which, &mut answer, bytes.as_ptr().addr() as u64)
+        })?;
+        Ok(kind == sys::CUmemorytype::CU_MEMORYTYPE_HOST as u32)
+    }
 }
 
 impl AsRef<[u8]> for Pinned {

@@ -150,6 +150,10 @@ impl Event {
         Ok(Self { context: context.clone(), handle })
     }
 
+    pub(super) fn handle(&self) -> sys::CUevent {
+        self.handle
+    }
+
     pub fn synchronize(&self) -> Result<()> {
         // SAFETY: the handle is live.
         self.context.call("cuEventSynchronize", || unsafe { sys::cuEventSynchronize(self.handle) })

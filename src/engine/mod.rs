@@ -247,7 +247,13 @@ fn executor_for(
     settings: &Settings,
 ) -> Result<Box<dyn Executor>> {
     Ok(match backend {
-        Backend::Cuda => Box::new(CudaExecutor::new(plan, outputs, settings.gpu, Instructions::Native)?),
+        Backend::Cuda => Box::new(CudaExecutor::new(
+            plan,
+            outputs,
+            settings.gpu,
+            Instructions::Native,
+            settings.thread_count()?,
+        )?),
         _ => Box::new(HostExecutor::new(plan, backend != Backend::Reference, settings.thread_count()?)?),
     })
 }

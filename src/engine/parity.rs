@@ -40,7 +40,7 @@ pub(crate) fn differences(
         let mut executor: Box<dyn Executor> = match *candidate {
             Candidate::Cpu { threads } => Box::new(HostExecutor::new(plan.clone(), true, threads)?),
             Candidate::Cuda { gpu, instructions } => {
-                Box::new(CudaExecutor::new(plan.clone(), outputs, gpu, instructions)?)
+                Box::new(CudaExecutor::new(plan.clone(), outputs, gpu, instructions, 0)?)
             }
         };
         run(&mut *executor)?;

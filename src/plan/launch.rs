@@ -31,16 +31,6 @@ macro_rules! kernel_source {
 }
 pub(crate) use kernel_source;
 
-/// What a stage may know about the card when it shapes its launches.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Gpu {
-    /// Compute capability times ten: 90 for Hopper.
-    pub arch: u32,
-    pub multiprocessors: usize,
-    /// The most shared memory that one block can have. Every card has at least 48 KiB.
-    pub shared_bytes: usize,
-}
-
 /// A kernel's argument. Buffers arrive as `Plane<T>`.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Arg {
@@ -57,7 +47,6 @@ pub(crate) struct Launch {
     pub defines: Vec<(&'static str, i64)>,
     pub grid: [u32; 3],
     pub block: [u32; 3],
-    pub shared_bytes: usize,
     pub args: Vec<Arg>,
 }
 
@@ -82,12 +71,6 @@ impl Launch {
     /// As [`cover`](Self::cover), with a thread for each four elements of a row.
     pub fn cover_quads(&mut self, size: Size) -> &mut Self {
         self.cover(Size::new(size.width.div_ceil(4), size.height))
-    }
-
-    /// The size of the kernel's `DYNAMIC_SHARED` array.
-    pub fn shared(&mut self, bytes: usize) -> &mut Self {
-        self.shared_bytes = bytes;
-        self
     }
 
     /// A buffer that the kernel only reads.
@@ -133,7 +116,6 @@ impl Command {
 
 /// The GPU's version of a plan. Commands that share no written buffer may run at the same time.
 pub(crate) struct Kernels {
-    pub gpu: Gpu,
     /// The plan's buffers, then the scratch buffers.
     pub buffers: Vec<Spec>,
     /// Each command, after the index of its step.
@@ -143,8 +125,8 @@ pub(crate) struct Kernels {
 
 impl Kernels {
     /// Asks each of the plan's stages for its launches.
-    pub fn of(plan: &Plan, gpu: Gpu) -> Self {
-        let mut kernels = Self { gpu, buffers: plan.buffers.clone(), commands: Vec::new(), step: 0 };
+    pub fn of(plan: &Plan) -> Self {
+        let mut kernels = Self { buffers: plan.buffers.clone(), commands: Vec::new(), step: 0 };
         for (index, step) in plan.steps.iter().enumerate() {
             kernels.step = index;
             step.stage.cuda(&mut kernels);
@@ -164,15 +146,8 @@ impl Kernels {
 
     /// Launches the `extern "C"` kernel named `entry`, by default as a single thread.
     pub fn launch(&mut self, source: Source, entry: &'static str) -> &mut Launch {
-        let launch = Launch {
-            source,
-            entry,
-            defines: Vec::new(),
-            grid: [1; 3],
-            block: [1; 3],
-            shared_bytes: 0,
-            args: Vec::new(),
-        };
+        let launch =
+            Launch { source, entry, defines: Vec::new(), grid: [1; 3], block: [1; 3], args: Vec::new() };
         self.commands.push((self.step, Command::Launch(launch)));
         match self.commands.last_mut() {
             Some((_, Command::Launch(launch))) => launch,

@@ -98,7 +98,7 @@ pub(super) fn all(sample: &Sample, runs: Option<usize>) -> Result<Report> {
     let (program, program_ms) = timed(|| Program::new(config.clone()));
     let program = program?;
     let plan = program.plan().clone();
-    let predicted_device_bytes = context.as_ref().map_or(0, |context| predicted_bytes(&plan, &context.card));
+    let predicted_device_bytes = context.as_ref().map_or(0, |_| predicted_bytes(&plan));
     if predicted_device_bytes > 0 {
         eprintln!("predicted device memory: {:.1} MiB", super::table::mebibytes(predicted_device_bytes));
     }

@@ -12,7 +12,7 @@ use super::sample::Sample;
 use crate::cuda::{Card, Nvrtc};
 use crate::engine::executor::{Instructions, unit};
 use crate::engine::parity::{self, Candidate};
-use crate::plan::{Gpu, Kernels};
+use crate::plan::Kernels;
 use crate::{Backend, Result, Size};
 
 /// The size whose kernels `--compile` compiles.
@@ -114,10 +114,9 @@ fn differences(case: &Case, candidates: &[Candidate]) -> Result<Vec<String>> {
 /// Compiles each kernel once, with the constants of the first case that launches it.
 fn compile(arch: u32, instructions: Instructions) -> anyhow::Result<()> {
     let nvrtc = Nvrtc::find(Some(arch), None)?;
-    let gpu = Gpu { arch, multiprocessors: 8, shared_bytes: 48 << 10 };
     let (mut entries, mut units) = (HashSet::new(), HashSet::new());
     for case in cases::at(COMPILED_SIZE)? {
-        let kernels = Kernels::of(case.program.plan(), gpu);
+        let kernels = Kernels::of(case.program.plan());
         let new = kernels.launches().filter(|launch| entries.insert((launch.source.name, launch.entry)));
         units.extend(new.map(|launch| unit(launch, arch, instructions)));
     }

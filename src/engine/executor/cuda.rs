@@ -1,15 +1,18 @@
 //! The CUDA backend. Uploads, graphs and downloads each have a stream, so successive frames overlap.
+//! Within a frame, the left image's stages run while the right one uploads, and the disparity downloads
+//! while the map is made.
 #![allow(unsafe_code)]
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
-use super::graph::Modules;
+use super::graph::{Gates, Modules};
+use super::staging::Staging;
 use super::{Executor, SLOTS};
 use crate::cuda::{Card, Context, Event, Graph, Pinned, Pitched, Rows, Stream};
 use crate::engine::pool::{Block, Lease};
 use crate::engine::program::layout;
-use crate::plan::{BufId, Gpu, Kernels, Plan};
+use crate::plan::{BufId, Export, Kernels, Plan};
 use crate::{Error, ImageView, Outputs, Result, Size};
 
 /// Which of a kernel's equivalent paths is compiled.
@@ -21,20 +24,41 @@ pub(crate) enum Instructions {
     Plain,
 }
 
+/// From this size on, a result is downloaded as soon as it is done. Smaller ones follow the whole graph.
+const LARGE_BYTES: usize = 128 << 10;
+
 /// The marks that order one frame in flight.
 struct Slot {
-    uploaded: Event,
+    /// For each input, the end of its upload.
+    uploaded: Vec<Event>,
+    /// For each export, the end of its last kernel.
+    ready: Vec<Event>,
     computed: Event,
-    downloaded: Event,
+    /// The ends of the large downloads and of the small ones.
+    downloaded: [Event; 2],
+}
+
+impl Slot {
+    fn new(context: &Arc<Context>, plan: &Plan) -> Result<Self> {
+        let event = || Event::new(context);
+        Ok(Self {
+            uploaded: plan.inputs.iter().map(|_| event()).collect::<Result<_>>()?,
+            ready: plan.exports.iter().map(|_| event()).collect::<Result<_>>()?,
+            computed: event()?,
+            downloaded: [event()?, event()?],
+        })
+    }
 }
 
 /// Fields drop in order: the streams wait for their work before anything that it uses is freed.
 pub(crate) struct CudaExecutor {
     upload: Stream,
     compute: Stream,
-    download: Stream,
+    /// For large results and for small ones.
+    downloads: [Stream; 2],
     graphs: HashMap<(usize, Outputs), Graph>,
     modules: Modules,
+    staging: Staging,
     /// For each buffer: nothing if unused, one per slot if it is copied in or out, and otherwise one.
     buffers: Vec<Vec<Pitched>>,
     slots: Vec<Slot>,
@@ -43,13 +67,6 @@ pub(crate) struct CudaExecutor {
     kernels: Kernels,
     plan: Arc<Plan>,
     context: Arc<Context>,
-}
-
-fn lower(plan: &Plan, card: &Card) -> Kernels {
-    Kernels::of(
-        plan,
-        Gpu { arch: card.arch, multiprocessors: card.multiprocessors, shared_bytes: card.shared_bytes },
-    )
 }
 
 /// Each buffer's bytes per row and rows, and how many copies of it the device needs.
@@ -62,22 +79,35 @@ fn allocations<'a>(plan: &'a Plan, kernels: &'a Kernels) -> impl Iterator<Item =
     })
 }
 
-/// The device memory that `plan` will take on `card`.
-pub(crate) fn predicted_bytes(plan: &Plan, card: &Card) -> usize {
-    allocations(plan, &lower(plan, card))
+/// The device memory that `plan` will take.
+pub(crate) fn predicted_bytes(plan: &Plan) -> usize {
+    allocations(plan, &Kernels::of(plan))
         .map(|(storage, copies)| copies * Pitched::predicted_bytes(storage))
         .sum()
 }
 
 impl CudaExecutor {
     /// Compiles, allocates and builds the graphs for `outputs`. Any failure is [`Error::Unavailable`].
-    pub fn new(plan: Arc<Plan>, outputs: Outputs, gpu: usize, instructions: Instructions) -> Result<Self> {
-        Self::build(plan, outputs, gpu, instructions).map_err(|error| Error::Unavailable(error.to_string()))
+    pub fn new(
+        plan: Arc<Plan>,
+        outputs: Outputs,
+        gpu: usize,
+        instructions: Instructions,
+        threads: usize,
+    ) -> Result<Self> {
+        Self::build(plan, outputs, gpu, instructions, threads)
+            .map_err(|error| Error::Unavailable(error.to_string()))
     }
 
-    fn build(plan: Arc<Plan>, outputs: Outputs, gpu: usize, instructions: Instructions) -> Result<Self> {
+    fn build(
+        plan: Arc<Plan>,
+        outputs: Outputs,
+        gpu: usize,
+        instructions: Instructions,
+        threads: usize,
+    ) -> Result<Self> {
         let context = Context::new(Card::choose(gpu)?)?;
-        let (needed, (free, _)) = (predicted_bytes(&plan, &context.card), context.memory()?);
+        let (needed, (free, _)) = (predicted_bytes(&plan), context.memory()?);
         if needed > free {
             return Err(Error::Unavailable(format!(
                 "too little device memory: {} MiB are needed and {} has {} free; use smaller frames, fewer disparities or a faster preset",
@@ -86,23 +116,22 @@ impl CudaExecutor {
                 free >> 20
             )));
         }
-        let kernels = lower(&plan, &context.card);
+        let kernels = Kernels::of(&plan);
         let mut modules = Modules::new(&context, instructions)?;
         modules.load(&kernels)?;
         let copies = |(storage, copies)| {
             (0..copies).map(|_| Pitched::new(&context, storage)).collect::<Result<Vec<_>>>()
         };
         let buffers = allocations(&plan, &kernels).map(copies).collect::<Result<_>>()?;
-        let event = || Event::new(&context);
-        let slot = |_| Ok(Slot { uploaded: event()?, computed: event()?, downloaded: event()? });
         let mut executor = Self {
             upload: Stream::new(&context)?,
             compute: Stream::new(&context)?,
-            download: Stream::new(&context)?,
+            downloads: [Stream::new(&context)?, Stream::new(&context)?],
             graphs: HashMap::new(),
             modules,
+            staging: Staging::new(&context, &plan, threads)?,
             buffers,
-            slots: (0..SLOTS).map(slot).collect::<Result<_>>()?,
+            slots: (0..SLOTS).map(|_| Slot::new(&context, &plan)).collect::<Result<_>>()?,
             in_flight: VecDeque::with_capacity(SLOTS),
             latest_slot: 0,
             kernels,
@@ -141,64 +170,84 @@ impl CudaExecutor {
         Ok(())
     }
 
-    fn graph(&self, slot: usize, steps: &[bool]) -> Result<Graph> {
-        let graph = self.modules.graph(&self.kernels, steps, |id| self.buffer(id, slot))?;
+    fn graph(&self, slot: usize, steps: &[bool], gates: Gates<'_>) -> Result<Graph> {
+        let graph = self.modules.graph(&self.kernels, steps, gates, |id| self.buffer(id, slot))?;
         self.compute.prepare(&graph).map(|()| graph)
+    }
+
+    fn is_large(&self, export: &Export) -> bool {
+        self.plan.buffers[export.buffer.0].storage().pixels() >= LARGE_BYTES
     }
 
     /// Builds the graph for a slot and a set of outputs, unless it exists.
     fn prepare(&mut self, slot: usize, outputs: Outputs) -> Result<()> {
         if !self.graphs.contains_key(&(slot, outputs)) {
-            let graph = self.graph(slot, &self.plan.needed_steps(outputs))?;
+            let Slot { uploaded, ready, .. } = &self.slots[slot];
+            let leaves_early = |export: &Export| export.outputs.intersects(outputs) && self.is_large(export);
+            let departures = self.plan.exports.iter().zip(ready).filter(|(export, _)| leaves_early(export));
+            let gates = Gates {
+                arrivals: self.plan.inputs.iter().copied().zip(uploaded).collect(),
+                departures: departures.map(|(export, event)| (export.buffer, event)).collect(),
+            };
+            let graph = self.graph(slot, &self.plan.needed_steps(outputs), gates)?;
             self.graphs.insert((slot, outputs), graph);
         }
         Ok(())
     }
 
-    /// Queues a copy of each of `images` into its input buffer.
+    /// Queues a copy of `rows` into an input's buffer, and marks its end.
     ///
     /// # Safety
-    /// As for [`Stream::copy`], with the shapes of the plan's inputs.
-    unsafe fn copy_in(&self, stream: &Stream, slot: usize, images: impl Iterator<Item = Rows>) -> Result<()> {
-        for (id, rows) in self.plan.inputs.iter().zip(images).filter(|(id, _)| !self.buffers[id.0].is_empty())
-        {
-            let buffer = self.buffer(*id, slot);
-            // SAFETY: the caller vouches for the source, and the buffer has its own shape.
-            unsafe { stream.copy(rows, buffer.rows(), buffer.storage) }?;
-        }
-        Ok(())
+    /// As for [`Stream::copy`], with the shape of that input.
+    unsafe fn copy_in(&self, stream: &Stream, slot: usize, input: usize, rows: Rows) -> Result<()> {
+        let buffer = self.buffer(self.plan.inputs[input], slot);
+        // SAFETY: the caller vouches for the source, and the buffer has its own shape.
+        unsafe { stream.copy(rows, buffer.rows(), buffer.storage) }?;
+        stream.record(&self.slots[slot].uploaded[input])
+    }
+
+    fn uses_input(&self, input: usize) -> bool {
+        !self.buffers[self.plan.inputs[input].0].is_empty()
     }
 
     /// Queues a whole frame.
     ///
     /// # Safety
-    /// The images must live until the upload stream is idle, and `block` until the download stream is.
+    /// The images must live until the upload stream is idle, and `block` until the download streams are.
     unsafe fn enqueue(
-        &self,
+        &mut self,
         slot: usize,
         images: &[ImageView<'_>],
         outputs: Outputs,
         block: &mut [u8],
     ) -> Result<()> {
-        for (id, image) in self.plan.inputs.iter().zip(images) {
-            assert_eq!(image.format().storage(image.size()), self.plan.buffers[id.0].storage());
+        for (input, image) in images.iter().enumerate().take(self.plan.inputs.len()) {
+            assert_eq!(
+                image.format().storage(image.size()),
+                self.plan.buffers[self.plan.inputs[input].0].storage()
+            );
+            if self.uses_input(input) {
+                let rows = self.staging.pinned(input, *image)?;
+                // SAFETY: the shape was checked above. The caller keeps the image alive, and waits for the
+                // upload before the next frame can be staged.
+                unsafe { self.copy_in(&self.upload, slot, input, rows) }?;
+            }
         }
-        let Slot { uploaded, computed, downloaded } = &self.slots[slot];
-        let rows = images.iter().map(|image| Rows::host(image.bytes().as_ptr(), image.stride_bytes()));
-        // SAFETY: the shapes were checked above, and the caller keeps the images alive.
-        unsafe { self.copy_in(&self.upload, slot, rows) }?;
-        self.upload.record(uploaded)?;
-        self.compute.wait_for(uploaded)?;
+        let (Slot { ready, computed, downloaded, .. }, [large, small]) = (&self.slots[slot], &self.downloads);
         self.compute.launch(&self.graphs[&(slot, outputs)])?;
         self.compute.record(computed)?;
-        self.download.wait_for(computed)?;
-        for (export, place) in layout(&self.plan).filter(|(export, _)| export.outputs.intersects(outputs)) {
-            let buffer = self.buffer(export.buffer, slot);
-            let to = Rows::host(block[place].as_mut_ptr(), buffer.storage.width);
-            // SAFETY: `place` has the length of the packed rows, and the caller keeps the block alive.
-            unsafe { self.download.copy(buffer.rows(), to, buffer.storage) }?;
+        small.wait_for(computed)?;
+        for ((export, place), ready) in layout(&self.plan).zip(ready) {
+            if export.outputs.intersects(outputs) {
+                let stream =
+                    if self.is_large(export) { large.wait_for(ready).map(|()| large)? } else { small };
+                let buffer = self.buffer(export.buffer, slot);
+                let to = Rows::host(block[place].as_mut_ptr(), buffer.storage.width);
+                // SAFETY: `place` has the length of the packed rows, and the caller keeps the block alive.
+                unsafe { stream.copy(buffer.rows(), to, buffer.storage) }?;
+            }
         }
-        self.download.record(downloaded)
+        self.downloads.iter().zip(downloaded).try_for_each(|(stream, event)| stream.record(event))
     }
 
     /// Queues a frame from and to device memory on the caller's stream. No other frame may be in flight.
@@ -214,13 +263,15 @@ impl CudaExecutor {
     ) -> Result<()> {
         let slot = self.latest_slot;
         self.prepare(slot, outputs)?;
-        let Slot { uploaded, computed, .. } = &self.slots[slot];
+        let computed = &self.slots[slot].computed;
         // SAFETY: the caller vouches for the stream and for the memory on its side of each copy.
         unsafe {
             let stream = Stream::borrowed(&self.context, stream);
-            self.compute.record(uploaded)?;
-            stream.wait_for(uploaded)?;
-            self.copy_in(&stream, slot, images.into_iter())?;
+            self.compute.record(computed)?;
+            stream.wait_for(computed)?;
+            for (input, rows) in images.into_iter().enumerate().filter(|(input, _)| self.uses_input(*input)) {
+                self.copy_in(&stream, slot, input, rows)?;
+            }
             stream.launch(&self.graphs[&(slot, outputs)])?;
             for (id, rows) in targets {
                 let buffer = self.buffer(id, slot);
@@ -248,12 +299,12 @@ impl Executor for CudaExecutor {
     }
 
     fn finish(&mut self) -> Result<Lease> {
-        self.slots[self.in_flight[0].0].downloaded.synchronize()?;
+        self.slots[self.in_flight[0].0].downloaded.iter().try_for_each(Event::synchronize)?;
         Ok(self.in_flight.pop_front().expect("a frame was started").1)
     }
 
     fn adopt(&mut self, plan: Arc<Plan>) -> Result<()> {
-        let kernels = lower(&plan, &self.context.card);
+        let kernels = Kernels::of(&plan);
         if !allocations(&plan, &kernels).eq(allocations(&self.plan, &self.kernels)) {
             return Err(crate::engine::needs_new_buffers());
         }
@@ -276,7 +327,7 @@ impl Executor for CudaExecutor {
     }
 
     fn time(&mut self, steps: &[bool], runs: usize) -> Result<Vec<f64>> {
-        let graph = self.graph(self.latest_slot, steps)?;
+        let graph = self.graph(self.latest_slot, steps, Gates::default())?;
         let marks: Vec<_> = (0..=runs).map(|_| Event::timed(&self.context)).collect::<Result<_>>()?;
         for mark in &marks {
             self.compute.launch(&graph)?;

@@ -8,11 +8,8 @@ use rayon::prelude::*;
 
 use super::Instructions;
 use crate::Result;
-use crate::cuda::{Compiler, Context, Graph, GraphBuilder, Module, Pitched, Unit, driver_version};
+use crate::cuda::{Compiler, Context, Event, Graph, GraphBuilder, Module, Pitched, Unit, driver_version};
 use crate::plan::{Arg, BufId, Command, Kernels, Launch, Spec};
-
-/// What a launch may have without asking.
-const DEFAULT_SHARED_BYTES: usize = 48 << 10;
 
 /// The compilation that `launch` needs.
 pub(crate) fn unit(launch: &Launch, arch: u32, instructions: Instructions) -> Unit {
@@ -26,6 +23,32 @@ pub(crate) fn unit(launch: &Launch, arch: u32, instructions: Instructions) -> Un
     options.extend(launch.defines.iter().map(|(name, value)| format!("-D{name}={value}")));
     let source = launch.source;
     Unit { name: source.name, text: source.text, headers: source.headers, options }
+}
+
+/// A buffer that a copy outside the graph fills or reads, and the event that orders the two.
+pub(super) type Gate<'a> = (BufId, &'a Event);
+
+/// Lets a stage start as soon as its own image is there, and a result leave as soon as it is done.
+#[derive(Default)]
+pub(super) struct Gates<'a> {
+    pub arrivals: Vec<Gate<'a>>,
+    pub departures: Vec<Gate<'a>>,
+}
+
+enum Node<'a> {
+    Arrival(Gate<'a>),
+    Command(&'a Command),
+    Departure(Gate<'a>),
+}
+
+impl Node<'_> {
+    fn accesses(&self) -> Vec<(BufId, bool)> {
+        match self {
+            Self::Arrival((id, _)) => vec![(*id, true)],
+            Self::Command(command) => command.accesses(),
+            Self::Departure((id, _)) => vec![(*id, false)],
+        }
+    }
 }
 
 /// The modules that an executor has loaded.
@@ -67,33 +90,32 @@ impl Modules {
         &self,
         kernels: &Kernels,
         steps: &[bool],
+        gates: Gates<'_>,
         buffer: impl Fn(BufId) -> &'a Pitched,
     ) -> Result<Graph> {
-        let commands: Vec<_> =
-            kernels.commands.iter().filter(|(step, _)| steps[*step]).map(|(_, command)| command).collect();
+        let commands = kernels.commands.iter().filter(|(step, _)| steps[*step]);
+        let mut nodes: Vec<_> = gates.arrivals.into_iter().map(Node::Arrival).collect();
+        nodes.extend(commands.map(|(_, command)| Node::Command(command)));
+        nodes.extend(gates.departures.into_iter().map(Node::Departure));
         let mut graph = GraphBuilder::new(&self.context)?;
-        for (command, after) in commands.iter().zip(dependencies(&commands)) {
-            let launch = match command {
-                Command::Launch(launch) => launch,
-                Command::Fill(id, byte) => {
-                    graph.fill(&after, buffer(*id), *byte)?;
-                    continue;
+        for (node, after) in nodes.iter().zip(dependencies(&nodes)) {
+            match node {
+                Node::Arrival((_, event)) => graph.wait_for(&after, event)?,
+                Node::Departure((_, event)) => graph.record(&after, event)?,
+                Node::Command(Command::Fill(id, byte)) => graph.fill(&after, buffer(*id), *byte)?,
+                Node::Command(Command::Launch(launch)) => {
+                    let function = self.loaded[&self.unit(launch)].function(launch.entry)?;
+                    let bytes = |arg: &Arg| match arg {
+                        Arg::Input(id) | Arg::Output(id) => {
+                            plane_argument(buffer(*id), &kernels.buffers[id.0])
+                        }
+                        Arg::Value(bytes) => bytes.clone(),
+                    };
+                    let args: Vec<_> = launch.args.iter().map(bytes).collect();
+                    // SAFETY: each stage passes its own kernels' arguments, and the tests run every launch.
+                    unsafe { graph.launch(&after, &function, [launch.grid, launch.block], &args) }?;
                 }
-            };
-            let function = self.loaded[&self.unit(launch)].function(launch.entry)?;
-            if launch.shared_bytes > DEFAULT_SHARED_BYTES {
-                let same_kernel = kernels.launches().filter(|other| other.entry == launch.entry);
-                function.allow_shared(same_kernel.map(|other| other.shared_bytes).fold(0, usize::max))?;
             }
-            let bytes = |arg: &Arg| match arg {
-                Arg::Input(id) | Arg::Output(id) => plane_argument(buffer(*id), &kernels.buffers[id.0]),
-                Arg::Value(bytes) => bytes.clone(),
-            };
-            let args: Vec<_> = launch.args.iter().map(bytes).collect();
-            // SAFETY: each stage passes its own kernels' arguments, and the tests run every launch.
-            unsafe {
-                graph.launch(&after, &function, [launch.grid, launch.block], launch.shared_bytes, &args)
-            }?;
         }
         graph.finish()
     }
@@ -105,9 +127,9 @@ fn plane_argument(buffer: &Pitched, spec: &Spec) -> Vec<u8> {
     [&buffer.rows().address.to_ne_bytes(), bytemuck::bytes_of(&numbers)].concat()
 }
 
-/// For each command, the earlier ones that it must wait for, less those that another of them waits for.
-fn dependencies(commands: &[&Command]) -> Vec<Vec<usize>> {
-    let accesses: Vec<_> = commands.iter().map(|command| command.accesses()).collect();
+/// For each node, the earlier ones that it must wait for, less those that another of them waits for.
+fn dependencies(nodes: &[Node<'_>]) -> Vec<Vec<usize>> {
+    let accesses: Vec<_> = nodes.iter().map(Node::accesses).collect();
     let conflict = |a: usize, b: usize| {
         accesses[a]
             .iter()
@@ -126,19 +148,18 @@ fn dependencies(commands: &[&Command]) -> Vec<Vec<usize>> {
         ancestors.push(reached);
         direct
     };
-    (0..commands.len()).map(direct).collect()
+    (0..nodes.len()).map(direct).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::Size;
-    use crate::plan::{Gpu, Plan, kernel_source};
+    use crate::plan::{Plan, kernel_source};
 
     #[test]
     fn commands_wait_only_for_what_they_conflict_with() {
-        let mut kernels =
-            Kernels::of(&Plan::default(), Gpu { arch: 90, multiprocessors: 1, shared_bytes: 0 });
+        let mut kernels = Kernels::of(&Plan::default());
         let [a, b, c] = ["a", "b", "c"].map(|name| kernels.scratch::<u8>(name, Size::new(1, 1)));
         let source = kernel_source!("gray.cu");
         kernels.fill(a, 0);
@@ -146,7 +167,7 @@ mod tests {
         kernels.launch(source, "2").input(a).output(c);
         kernels.launch(source, "3").input(a).input(b);
         kernels.fill(a, 0);
-        let commands: Vec<_> = kernels.commands.iter().map(|(_, command)| command).collect();
+        let commands: Vec<_> = kernels.commands.iter().map(|(_, command)| Node::Command(command)).collect();
         assert_eq!(dependencies(&commands), [vec![], vec![0], vec![0], vec![1], vec![3, 2]]);
     }
 }

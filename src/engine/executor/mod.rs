@@ -3,6 +3,7 @@
 mod cuda;
 mod graph;
 mod host;
+mod staging;
 mod threads;
 
 use std::sync::Arc;

@@ -14,7 +14,6 @@ enum class WarpOp { Sync, Shuffle, Ballot, Match, Add, MinSigned, MaxSigned, Min
 struct Machine {
     Index thread, block, block_size, grid_size;
     unsigned lane;
-    void* dynamic_shared;
     // Waits for the block, and returns how many of its threads passed a true `vote`.
     unsigned (*barrier)(bool vote);
     // Waits for the lanes in `mask`. `source` is the lane that a shuffle reads.

@@ -24,7 +24,6 @@ typedef __PTRDIFF_TYPE__ ptrdiff_t;
 #define __shared__ static
 // g++ does not take `alignas` after `static`.
 #define alignas(bytes) __align__(bytes)
-#define DYNAMIC_SHARED(type, name) type* const name = static_cast<type*>(emulator::machine.dynamic_shared)
 
 extern "C" int printf(const char* format, ...);
 extern "C" void* memcpy(void* to, const void* from, size_t bytes);

@@ -114,8 +114,6 @@ int attribute(int which) {
         case 41: return 1;           // unified addressing
         case 75: return architecture() / 10;
         case 76: return architecture() % 10;
-        case 81:                     // shared memory per multiprocessor
-        case 97: return max_shared_bytes();
         default: return -1;
     }
 }
@@ -171,16 +169,6 @@ void count_live(const char* kind, int change) { live[kind] += change; }
 int architecture() {
     static const int value = atoi(setting("ARCH", "90").c_str());
     return value;
-}
-
-unsigned max_shared_bytes() {
-    switch (architecture()) {
-        case 70: case 72: return 96 << 10;
-        case 75: return 64 << 10;
-        case 80: case 87: return 163 << 10;
-        case 90: case 100: return 227 << 10;
-        default: return architecture() < 70 ? DEFAULT_SHARED_BYTES : 99 << 10;
-    }
 }
 
 EXPORT Result cuInit(unsigned) {

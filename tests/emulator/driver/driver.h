@@ -51,7 +51,6 @@ void fail_device(Result result);
 bool device_failed();
 
 int architecture();
-unsigned max_shared_bytes();
 constexpr unsigned DEFAULT_SHARED_BYTES = 48 << 10;
 constexpr unsigned MAX_THREADS = 1024;
 constexpr Index MAX_BLOCK = {1024, 1024, 64};
@@ -123,6 +122,8 @@ Result prepare_fill(const Fill& fill, Work* work);
 // streams.cpp
 
 Result enqueue(Handle stream, Work work);
+Result wait_for_event(Handle stream, Handle event);
+Result record_event(Handle stream, Handle event);
 Result finish_stream(Handle stream);
 void finish_all_streams();
 

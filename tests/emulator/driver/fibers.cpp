@@ -273,8 +273,6 @@ private:
 
 void run_grid(const char* name, const Kernel& kernel, const Launch& launch, std::vector<Span> shared) {
     static const bool reverse = setting("REVERSE") == "1";
-    const Guarded dynamic(launch.shared_bytes, 16);
-    shared.push_back({dynamic.data, launch.shared_bytes});
     const unsigned thread_count = launch.block.x * launch.block.y * launch.block.z;
     for (unsigned i = 0; i < thread_count; ++i) block.threads[i].index = unflatten(i, launch.block);
     block.name = name;
@@ -282,7 +280,7 @@ void run_grid(const char* name, const Kernel& kernel, const Launch& launch, std:
     block.arguments = launch.arguments;
     block.warp_count = (thread_count + LANES - 1) / LANES;
     block.machine = kernel.machine;
-    *block.machine = {{}, {}, launch.block, launch.grid, 0, dynamic.data, barrier, meet, fail_kernel};
+    *block.machine = {{}, {}, launch.block, launch.grid, 0, barrier, meet, fail_kernel};
 
     const CrashNotice notice;
     const size_t count = size_t(launch.grid.x) * launch.grid.y * launch.grid.z;

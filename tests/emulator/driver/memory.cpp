@@ -260,4 +260,13 @@ EXPORT Result cuPointerGetAttribute(void* value, int which, size_t address) {
     });
 }
 
+EXPORT Result cuPointerGetAttributes(unsigned count, const int* which, void** values, size_t address) {
+    return call(__func__, Needs::Driver, [&] {
+        if (count != 1 || *which != 2) return refuse(InvalidValue, "only the memory's type is emulated");
+        const Allocation* allocation = find(address);
+        *static_cast<unsigned*>(*values) = allocation ? unsigned(allocation->type) : 0;
+        return Success;
+    });
+}
+
 }  // namespace emulator

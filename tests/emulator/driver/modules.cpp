@@ -11,8 +11,6 @@
 namespace emulator {
 namespace {
 
-constexpr int MAX_DYNAMIC_SHARED_SIZE_BYTES = 8;
-constexpr int PREFERRED_SHARED_MEMORY_CARVEOUT = 9;
 constexpr size_t MAX_ARGUMENT_BYTES = 4096;
 
 // A function's `__shared__` variable.
@@ -30,8 +28,6 @@ struct Function {
     std::string name;
     const Kernel* kernel;
     Handle module;
-    size_t static_bytes;
-    size_t max_dynamic_bytes;
 };
 
 Table<Module> modules("modules");
@@ -128,10 +124,7 @@ Result prepare_launch(const Launch& launch, Work* work) {
     if (!within(block, MAX_BLOCK) || block.x * block.y * block.z > std::min(MAX_THREADS, function->kernel->max_threads)) {
         return refuse(InvalidValue, "%s: a block of %ux%ux%u", name, block.x, block.y, block.z);
     }
-    if (launch.shared_bytes > function->max_dynamic_bytes) {
-        return refuse(InvalidValue, "%s: %u bytes of dynamic shared memory, of %zu allowed", name, launch.shared_bytes,
-                      function->max_dynamic_bytes);
-    }
+    if (launch.shared_bytes) return refuse(InvalidValue, "%s: dynamic shared memory is not emulated", name);
     std::vector<std::string> values;
     size_t bytes = 0;
     for (const unsigned* size = function->kernel->argument_sizes; *size; ++size) {
@@ -167,21 +160,7 @@ EXPORT Result cuModuleGetFunction(Handle* handle, Handle module_handle, const ch
         if (!kernel || !dlsym(module->library, name)) return NotFound;
         const size_t bytes = static_shared_bytes(*module, name);
         if (bytes > DEFAULT_SHARED_BYTES) return refuse(InvalidImage, "%s has %zu bytes of static shared memory", name, bytes);
-        functions[*handle = new_handle()] = {name, static_cast<const Kernel*>(kernel), module_handle, bytes, DEFAULT_SHARED_BYTES - bytes};
-        return Success;
-    });
-}
-
-EXPORT Result cuFuncSetAttribute(Handle handle, int which, int value) {
-    return call(__func__, Needs::Context, [&] {
-        Function* function = find_function(handle);
-        if (!function) return refuse(InvalidHandle, "no such function");
-        if (which == PREFERRED_SHARED_MEMORY_CARVEOUT) return Success;
-        if (which != MAX_DYNAMIC_SHARED_SIZE_BYTES) return refuse(InvalidValue, "attribute %d is not emulated", which);
-        if (value < 0 || value + function->static_bytes > max_shared_bytes()) {
-            return refuse(InvalidValue, "%s: this card does not have %d bytes of shared memory", function->name.c_str(), value);
-        }
-        function->max_dynamic_bytes = value;
+        functions[*handle = new_handle()] = {name, static_cast<const Kernel*>(kernel), module_handle};
         return Success;
     });
 }

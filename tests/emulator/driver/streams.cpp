@@ -75,6 +75,22 @@ Result finish_stream(Handle handle) {
     return with_stream(handle, [](auto& stream) { return stream->run_until(stream->length()), Success; });
 }
 
+Result wait_for_event(Handle stream, Handle handle) {
+    const auto event = marks.find(handle);
+    return event ? enqueue(stream, [mark = event->mark] { mark.reach(); }) : refuse(InvalidHandle, "no such event");
+}
+
+Result record_event(Handle stream_handle, Handle handle) {
+    const auto event = marks.find(handle);
+    if (!event) return refuse(InvalidHandle, "no such event");
+    return with_stream(stream_handle, [&](auto& stream) {
+        const auto time = std::make_shared<Clock::time_point>();
+        stream->pending.push_back([time] { *time = Clock::now(); });
+        event->mark = {stream, stream->length(), time};
+        return Success;
+    });
+}
+
 void finish_all_streams() {
     for (const auto& [handle, stream] : used_streams) stream->run_until(stream->length());
 }
@@ -100,7 +116,7 @@ EXPORT Result cuStreamSynchronize(Handle stream) {
 }
 
 EXPORT Result cuStreamWaitEvent(Handle stream, Handle handle, unsigned) {
-    return event_call(__func__, handle, [&](Event& event) { return enqueue(stream, [mark = event.mark] { mark.reach(); }); });
+    return call(__func__, Needs::Context, [&] { return wait_for_event(stream, handle); });
 }
 
 EXPORT Result cuEventCreate(Handle* event, unsigned flags) {
@@ -111,15 +127,8 @@ EXPORT Result cuEventDestroy_v2(Handle event) {
     return call(__func__, Needs::Release, [&] { return marks.remove(event); });
 }
 
-EXPORT Result cuEventRecord(Handle handle, Handle stream_handle) {
-    return event_call(__func__, handle, [&](Event& event) {
-        return with_stream(stream_handle, [&](auto& stream) {
-            const auto time = std::make_shared<Clock::time_point>();
-            stream->pending.push_back([time] { *time = Clock::now(); });
-            event.mark = {stream, stream->length(), time};
-            return Success;
-        });
-    });
+EXPORT Result cuEventRecord(Handle event, Handle stream) {
+    return call(__func__, Needs::Context, [&] { return record_event(stream, event); });
 }
 
 EXPORT Result cuEventSynchronize(Handle handle) {
