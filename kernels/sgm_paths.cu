@@ -6,9 +6,7 @@
 #define BARRED 0x1000
 #define WORDS (DEPTH <= 128 ? 1 : DEPTH <= 256 ? 2 : 4)
 // A step is far shorter than the wait for memory, so costs are fetched a whole batch of steps ahead.
-#ifndef BATCH
-#define BATCH (WORDS == 4 ? 8 : 16)
-#endif
+#define BATCH 8
 
 struct Penalties {
     u32 rise, fall, jump, least_jump;
@@ -124,7 +122,10 @@ KERNEL void __launch_bounds__(BLOCK) sgm_search_paths(Plane<u8> costs, Plane<Cel
         for (int i = 0; i < BATCH; i++) {
             if (!whole && start + i >= walk.length) break;
             Share paid = path.step(batch.costs[i], __shfl_sync(ALL_LANES, jumps, i));
-            if (holds_costs) out[start + i] = paid;
+            if (!holds_costs) continue;
+            // Streaming stores leave the costs in the cache, where a short range's costs fit.
+            if (WORDS == 1) __stcs(out[start + i].words, paid.words[0]);
+            else out[start + i] = paid;
         }
     };
 

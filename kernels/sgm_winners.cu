@@ -22,7 +22,10 @@ INLINE void read_keys(Plane<u8> costs, Plane<u8> arrivals, int x, int y, int chu
     int at = x * CHUNKS + min(chunk, CHUNKS - 1);
     Chunk own = costs.row_as<Chunk>(y)[at], paid[PATHS];
 #pragma unroll
-    for (int path = 0; path < PATHS; path++) paid[path] = arrivals.row_as<Chunk>(path * costs.height + y)[at];
+    for (int path = 0; path < PATHS; path++) {
+        uint4 once = __ldcs(arrivals.row_as<uint4>(path * costs.height + y) + at);
+        paid[path] = {{once.x, once.y, once.z, once.w}};
+    }
 #pragma unroll
     for (int i = 0; i < 4; i++) {
         // The sum of whole words, less that of the odd bytes, leaves that of the even bytes.
