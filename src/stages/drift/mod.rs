@@ -98,19 +98,19 @@ struct Probing {
 impl Stage for Probing {
     fn reference(&self, memory: &Memory) {
         let (left, right, matches) =
-            (memory.read(self.gray[0]), memory.read(self.gray[1]), memory.read(self.matches));
-        memory.write(self.probes).fill_with(|cell_x, cell_y| {
+            (&*memory.read(self.gray[0]), &*memory.read(self.gray[1]), &*memory.read(self.matches));
+        memory.write(self.probes).par_fill_with(|cell_x, cell_y| {
             let candidates: [_; CANDIDATES * CANDIDATES] = from_fn(|index| {
                 let [x, y] = candidate([cell_x, cell_y], index, left.size());
-                (cornerness(&left, x, y), [x, y])
+                (cornerness(left, x, y), [x, y])
             });
             let matched = candidates
                 .into_iter()
                 .filter(|&(score, _)| score > 0)
-                .filter_map(|(score, [x, y])| Some((score, [x, y], self.matched_column(&matches, x, y)?)));
+                .filter_map(|(score, [x, y])| Some((score, [x, y], self.matched_column(matches, x, y)?)));
             // The last of equally good candidates wins.
             let best = matched.max_by_key(|&(score, ..)| score);
-            let found = best.and_then(|(_, at, right_x)| search(&left, &right, at, right_x));
+            let found = best.and_then(|(_, at, right_x)| search(left, right, at, right_x));
             let contrast = candidates.into_iter().fold(0, |most, (score, _)| score.max(most));
             Probe { contrast, ..found.unwrap_or_default() }
         });

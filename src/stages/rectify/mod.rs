@@ -1,10 +1,12 @@
 //! Rectification: bilinear sampling through maps that were computed at init.
 
+mod cpu;
+
 use super::flip;
 use crate::Output;
 use crate::camera::{MAP_STEPS, Rectification, Warp};
 use crate::image::{Plane, Rgba};
-use crate::plan::{Buf, Kernels, Memory, Plan, Port, Stage, kernel_source};
+use crate::plan::{Buf, Kernels, Memory, Plan, Port, Stage, Worker, kernel_source};
 
 pub(crate) const LEFT: Port<Rgba> = Port::of("left", Output::Left);
 pub(crate) const RIGHT: Port<Rgba> = Port::of("right", Output::Right);
@@ -37,6 +39,7 @@ pub(crate) fn add(
     )
 }
 
+#[derive(Clone, Copy)]
 struct Rectify {
     raw: Buf<Rgba>,
     map: Buf<[i32; 2]>,
@@ -52,6 +55,10 @@ impl Stage for Rectify {
     fn cuda(&self, kernels: &mut Kernels) {
         let launch = kernels.launch(kernel_source!("rectify.cu"), "rectify").define("STEPS", MAP_STEPS);
         launch.cover_quads(self.map.size).input(self.raw).input(self.map).output(self.rectified);
+    }
+
+    fn cpu(&self) -> Option<Worker> {
+        Some(cpu::worker(*self))
     }
 }
 
