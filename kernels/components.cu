@@ -93,7 +93,10 @@ KERNEL void components_label(Plane<Pixel> image, Plane<u32> parents, Plane<u32> 
         roots[i] = root_of(runs[i], parent);
         u32 counted = __ballot_sync(ALL_LANES, counts(pixels[i])) >> lane, later = starts[i] >> lane >> 1;
         u32 run_bits = later ^ (later - 1);
-        if (starts[i] >> lane & 1 && is_member(pixels[i])) atomicAdd(&local_totals[roots[i]], (u32)__popc(counted & run_bits));
+        if (!(starts[i] >> lane & 1) || !is_member(pixels[i])) continue;
+        // A run that comes in from the tile to the west has had its bonus there.
+        bool goes_on = RUN_BONUS && lane == 0 && joins(pixels[i], pixel_at(image, x - 1, top + first_row + i - 1), step);
+        atomicAdd(&local_totals[roots[i]], (u32)__popc(counted & run_bits) + (goes_on ? 0 : RUN_BONUS));
     }
     __syncthreads();
 

@@ -21,7 +21,7 @@ pub(super) fn worker<T: Pixel>(stage: Components<T>) -> Option<Worker> {
     let mut seam_flags = Flags(vec![0; words * WORD]);
     Some(Box::new(move |memory| {
         let image = &*memory.read(stage.image);
-        let labeler = Labeler { image, step: stage.step, words };
+        let labeler = Labeler { image, step: stage.step, run_bonus: stage.run_bonus, words };
         let bands = runs.chunks_mut(rows * size.width).zip(maps.chunks_mut(rows * words)).enumerate();
         crew.share(bands, |flags, (band, (runs, maps))| {
             let forest = Forest { runs, first: (band * rows * size.width) as u32 };
@@ -158,6 +158,7 @@ fn columns(mut bits: u64, index: usize) -> impl Iterator<Item = usize> {
 struct Labeler<'a, T> {
     image: &'a Plane<T>,
     step: u16,
+    run_bonus: u32,
     words: usize,
 }
 
@@ -204,8 +205,9 @@ impl<T: Pixel> Labeler<'_, T> {
             for last in columns(members & !goes_on, index) {
                 let run = forest.run(open);
                 run.end = last as u16 + 1;
-                run.size =
-                    row[run.start.into()..last + 1].iter().filter(|pixel| pixel.counts()).count() as u32;
+                run.size = row[run.start.into()..last + 1].iter().filter(|pixel| pixel.counts()).count()
+                    as u32
+                    + self.run_bonus;
                 open += 1;
             }
         }

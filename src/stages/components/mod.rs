@@ -9,21 +9,31 @@ use crate::plan::{Buf, Element, Kernels, Memory, Plan, Stage, Worker, kernel_sou
 /// The pixels that one block labels in shared memory: a warp wide.
 const TILE: Size = Size::new(32, 16);
 
-/// Rejects each patch of fewer than `min_pixels` valid matches. A match joins the four beside it whose
-/// levels differ from its own by `step` at most.
-pub(crate) fn add_speckle(plan: &mut Plan, matches: Buf<Match>, min_pixels: u32, step: u16) -> Buf<Match> {
-    add(plan, "components speckle", matches, min_pixels, step)
+/// Which patches of matches are too small to trust.
+#[derive(Clone, Copy)]
+pub(crate) struct Speckles {
+    pub min_size: u32,
+    /// A match joins the four beside it whose levels differ from its own by this at most.
+    pub step: u16,
+    /// A patch's size is its matches, and this much for each of its runs along a row. That spares poles,
+    /// which have many rows for their area.
+    pub run_bonus: u32,
+}
+
+pub(crate) fn add_speckle(plan: &mut Plan, matches: Buf<Match>, speckles: Speckles) -> Buf<Match> {
+    add(plan, "components speckle", matches, speckles)
 }
 
 /// Clears each blob with fewer than `min_pixels` strong pixels, which are those of 128 or more. Any
 /// non-zero pixel joins the eight around it, so weak pixels stay where they touch enough strong ones.
 pub(crate) fn add_blobs(plan: &mut Plan, mask: Buf<u8>, min_pixels: u32) -> Buf<u8> {
-    add(plan, "components blobs", mask, min_pixels, 0)
+    add(plan, "components blobs", mask, Speckles { min_size: min_pixels, step: 0, run_bonus: 0 })
 }
 
-fn add<T: Pixel>(plan: &mut Plan, name: &'static str, image: Buf<T>, min_pixels: u32, step: u16) -> Buf<T> {
+fn add<T: Pixel>(plan: &mut Plan, name: &'static str, image: Buf<T>, speckles: Speckles) -> Buf<T> {
+    let Speckles { min_size: min_pixels, step, run_bonus } = speckles;
     let kept = plan.buffer("large patches", image.size);
-    plan.push(name, Components { image, kept, min_pixels, step }, &[image.id], &[kept.id]);
+    plan.push(name, Components { image, kept, min_pixels, step, run_bonus }, &[image.id], &[kept.id]);
     kept
 }
 
@@ -84,6 +94,7 @@ struct Components<T> {
     kept: Buf<T>,
     min_pixels: u32,
     step: u16,
+    run_bonus: u32,
 }
 
 impl<T: Pixel> Stage for Components<T> {
@@ -113,7 +124,12 @@ impl<T: Pixel> Stage for Components<T> {
                     }
                 }
             }
-            if patch.iter().filter(|at| image[**at].counts()).count() < self.min_pixels as usize {
+            let size = |&(x, y): &(usize, usize)| {
+                let goes_on = |west: T| west.is_member() && image[(x, y)].joins(west, self.step);
+                let starts_run = !image.get(x as isize - 1, y as isize).is_some_and(goes_on);
+                u32::from(image[(x, y)].counts()) + self.run_bonus * u32::from(starts_run)
+            };
+            if patch.iter().map(size).sum::<u32>() < self.min_pixels {
                 patch.iter().for_each(|at| kept[*at] = image[*at].removed());
             }
         }
@@ -128,6 +144,7 @@ impl<T: Pixel> Stage for Components<T> {
             let launch = kernels
                 .launch(kernel_source!("components.cu"), entry)
                 .define("MASK", T::DIAGONAL)
+                .define("RUN_BONUS", self.run_bonus)
                 .define("TILE_HEIGHT", TILE.height);
             launch
                 .input(self.image)
@@ -166,7 +183,9 @@ mod tests {
             confidence: 5,
         });
         let input = given(&mut plan, matches.clone());
-        let [kept, removed] = [20, 21].map(|min_pixels| add_speckle(&mut plan, input, min_pixels, 8));
+        let [kept, removed] = [20, 21].map(|min_pixels| {
+            add_speckle(&mut plan, input, Speckles { min_size: min_pixels, step: 8, run_bonus: 0 })
+        });
         let mut finished = run_everywhere(plan);
         assert_eq!(finished.get(kept), matches);
         let without =
@@ -208,7 +227,11 @@ mod tests {
         let matches = given(&mut plan, Plane::from_fn(SIZE, at));
         for min_pixels in [1, 7, 60, 400] {
             add_blobs(&mut plan, mask, min_pixels);
-            add_speckle(&mut plan, matches, min_pixels, 95);
+            add_speckle(
+                &mut plan,
+                matches,
+                Speckles { min_size: min_pixels, step: 95, run_bonus: min_pixels % 3 },
+            );
         }
         run_everywhere(plan);
     }

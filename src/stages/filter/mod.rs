@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::components::Speckles;
 use super::matching::{LEVELS_PER_PIXEL, Match};
 use super::{components, median};
 use crate::error::check_range;
@@ -81,7 +82,9 @@ pub(crate) fn add(plan: &mut Plan, mut matches: Buf<Match>, filters: &Filters) -
         matches = median::add(plan, matches, filters.median_px);
     }
     if filters.speckle_pixels > 0 {
-        matches = components::add_speckle(plan, matches, filters.speckle_pixels, filters.speckle_step);
+        let speckles =
+            Speckles { min_size: filters.speckle_pixels, step: filters.speckle_step, run_bonus: 0 };
+        matches = components::add_speckle(plan, matches, speckles);
     }
     matches
 }

@@ -20,6 +20,7 @@ mod winner;
 pub use recipe::SgmSettings;
 pub(crate) use recipe::filters;
 
+use super::components::Speckles;
 use super::filter::Filters;
 use super::matching::{Match, Preset, Range};
 use super::{components, median};
@@ -50,7 +51,9 @@ pub(crate) fn add(
         matches = median::add_keeping_thin(plan, matches, filters.median_px);
     }
     if speckle_cells > 0 {
-        matches = components::add_speckle(plan, matches, speckle_cells, filters.speckle_step);
+        let speckles =
+            Speckles { min_size: speckle_cells, step: filters.speckle_step, run_bonus: recipe.run_bonus };
+        matches = components::add_speckle(plan, matches, speckles);
     }
     let mut rated = smooth::add(plan, matches, &recipe);
     if recipe.planes {

@@ -67,6 +67,8 @@ pub(super) struct Recipe {
     pub planes: bool,
     /// Neighboring cells lie on one surface if their levels differ by at most this.
     pub surface_step: u16,
+    /// What each row of a patch adds to its size, in cells, when speckles are removed.
+    pub run_bonus: u32,
 }
 
 impl Recipe {
@@ -93,6 +95,7 @@ impl Recipe {
             smooth: settings.smooth.unwrap_or(preset != Preset::Accurate),
             planes: settings.planes.unwrap_or(preset == Preset::Accurate),
             surface_step,
+            run_bonus: 0,
         })
     }
 }
