@@ -92,12 +92,23 @@ impl<'a> Rows<'a> {
 
     /// The typical row offset of distant things. Near things add the baseline's tilt to it, which no drift of
     /// the cameras' angles explains. A scene of one depth cannot tell the two apart, and then the tilt is taken as none.
+    ///
+    /// A shifted image bends its rows less than a pitched camera does, and the tilt would take up the
+    /// difference. So both are tried.
     pub fn distant_offset_px(&self) -> f64 {
-        let values = self.solve(&Term::ALL, &Terms::from(USUAL_SIZES)).values;
-        let pitch = Term::Pitch as usize;
-        median(
-            self.linearized(&values).into_iter().map(|(rest, effect)| rest + effect[pitch] * values[pitch]),
-        )
+        let after_shift = |shift_px: f64| {
+            let points = self.points.iter().map(|&[left, [x, y]]| [left, [x, y - shift_px]]).collect();
+            let rows = Rows { layout: self.layout, points };
+            let Alignment { values, residual_px, .. } = rows.solve(&Term::ALL, &Terms::from(USUAL_SIZES));
+            let pitch = Term::Pitch as usize;
+            let offsets = rows
+                .linearized(&values)
+                .into_iter()
+                .map(|(rest, effect)| rest + effect[pitch] * values[pitch]);
+            (shift_px + median(offsets), residual_px)
+        };
+        let [pitched, shifted] = [0.0, median(self.offsets_px())].map(after_shift);
+        if shifted.1 < pitched.1 { shifted.0 } else { pitched.0 }
     }
 
     /// Fits the `free` terms.

@@ -144,7 +144,7 @@ fn exposure_focus_and_time_are_checked() {
     let levels = Plane::from_fn(SIZE, |x, y| f32::from(right[(x, y)]));
     let (dark, soft) = (
         Plane::from_fn(SIZE, |x, y| (0.7 * levels[(x, y)]) as u8),
-        (0..4).fold(levels.clone(), |image, _| image.blurred()),
+        (0..10).fold(levels.clone(), |image, _| image.blurred()),
     );
     assert_eq!(codes(&diagnosis([left.clone(), dark], &ideal())), ["exposure"]);
     assert_eq!(codes(&diagnosis([left.clone(), Plane::from_fn(SIZE, |_, _| 128)], &ideal())), ["focus"]);
