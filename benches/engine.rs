@@ -51,7 +51,7 @@ fn frames(criterion: &mut Criterion) {
 
 fn start_up(criterion: &mut Criterion) {
     let lens = Lens::radial_tangential(&[-0.28, 0.07, 0.0, 0.0]).unwrap();
-    let camera = || Camera::new([FOCAL_PX; 2], [319.5, 239.5], lens.clone()).unwrap();
+    let camera = || Camera::new([FOCAL_PX; 2], [319.5, 239.5], lens).unwrap();
     let right_from_left = Pose::from_rotation_vector([0.01, 0.0, 0.0], [-BASELINE_M, 0.0, 0.0]);
     let mut config = config();
     config.rig = Some(Rig::new(Some(SIZE), camera(), camera(), right_from_left).unwrap());

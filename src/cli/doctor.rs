@@ -142,9 +142,10 @@ impl Report<'_> {
         if let (Some(offset), Some(error), Some([low, high])) =
             (diagnosis.row_offset_px, diagnosis.row_error_px, diagnosis.disparity_range_px)
         {
+            let [low, high] = [low, high].map(|disparity| disparity.round() as i32);
             writeln!(
                 text,
-                "Row offset: {offset:+.2} px. Row error: {error:.2} px. Disparities: {low:.0} to {high:.0} px."
+                "Row offset: {offset:+.2} px. Row error: {error:.2} px. Disparities: {low} to {high} px."
             )?;
         }
         for note in &diagnosis.notes {

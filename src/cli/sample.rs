@@ -36,7 +36,7 @@ impl Sample {
             Image::new(pixels, size, format)
         };
         let pair = [image(&left, 1)?, image(&right, 2)?];
-        let rig = Rig::new(Some(size), camera.clone(), camera, right_from_left)?;
+        let rig = Rig::new(Some(size), camera, camera, right_from_left)?;
         Ok(Self { config: Config { rig: Some(rig), ..Config::new(size, format) }, pair })
     }
 }

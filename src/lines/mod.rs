@@ -4,7 +4,6 @@
 //! single image there is [`ops::find_lines`](crate::ops::find_lines).
 
 mod learn;
-pub(crate) mod live;
 pub(crate) mod trace;
 
 pub use learn::{LearnSettings, Learner};

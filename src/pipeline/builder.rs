@@ -86,7 +86,7 @@ impl Builder {
 
     /// Adds the watchers that the settings ask for.
     fn with_watchers_of_settings(self) -> Result<Self> {
-        let mut builder = super::drift::attach(crate::lines::live::attach(self)?);
+        let mut builder = super::drift::attach(super::learning::attach(self)?);
         builder.watchers.iter_mut().for_each(|assignment| assignment.muted = !builder.steered);
         Ok(builder)
     }

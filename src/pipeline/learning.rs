@@ -1,7 +1,7 @@
 //! Learning a color map from a running pipeline's first frames.
 
-use super::{LearnSettings, Learner};
-use crate::pipeline::{Advice, Builder, Watcher};
+use super::{Advice, Builder, Watcher};
+use crate::lines::{LearnSettings, Learner};
 use crate::stages::rectify::LEFT;
 use crate::{Config, Error, ImageView, Output, Outputs, PixelFormat, Result, Results};
 
@@ -11,7 +11,7 @@ const EVERY: u64 = 3;
 const TRIES: usize = 5;
 
 /// Makes the pipeline learn, if its settings ask for that.
-pub(crate) fn attach(mut builder: Builder) -> Result<Builder> {
+pub(super) fn attach(mut builder: Builder) -> Result<Builder> {
     let config = builder.config_mut();
     if config.settings.lines.learn_frames == 0 {
         return Ok(builder);

@@ -43,6 +43,7 @@ mod drift;
 mod driver;
 mod hooks;
 mod intake;
+mod learning;
 mod owner;
 mod pairer;
 mod pairs;

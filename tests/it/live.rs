@@ -129,6 +129,7 @@ fn a_camera_that_is_not_there_is_a_clear_error() {
 fn browse(desk: &Desk, address: &str) -> Option<String> {
     let output = ["chromium", "chromium-browser", "google-chrome"].iter().find_map(|name| {
         Command::new(name)
+            .env_remove("LD_PRELOAD")
             .args(["--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking"])
             .args(["--disable-component-update", "--disable-sync", "--disable-quic"])
             .args([

@@ -50,6 +50,7 @@ fn visit(desk: &Desk, page: &str) -> Option<String> {
     use std::io::{BufRead, BufReader};
     let mut browser = BROWSERS.iter().find_map(|name| {
         Command::new(name)
+            .env_remove("LD_PRELOAD")
             .args([
                 "--headless",
                 "--no-sandbox",

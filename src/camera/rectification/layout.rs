@@ -127,7 +127,7 @@ fn rig_for_frames(rig: &Rig, size: Size, rectified: bool, notices: &mut Vec<Stri
         Some(stored) if rectified || is_identity(stored, rig) => rig.rectified_by(stored),
         Some(stored) if fits(stored.size) && !fits(rig.size) => {
             notices.push(format!(
-                "the frames are {size} like the calibration's rectified images, so they count as rectified"
+                "the frames are {size}, which fits the calibration's rectified images and not its raw ones, so they count as rectified"
             ));
             rig.rectified_by(stored)
         }

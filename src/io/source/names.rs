@@ -73,8 +73,8 @@ pub(super) type Moment = [Option<PathBuf>; 2];
 
 /// Matches two cameras' files by their names. `None` if the names do not say what belongs together.
 pub(crate) fn match_up(left: &[PathBuf], right: &[PathBuf]) -> Option<Vec<Moment>> {
-    let ways: [fn(&[PathBuf]) -> Vec<Vec<Token>>; 4] =
-        [whole_names, names_without_side, all_numbers, changing_numbers];
+    type Keys = fn(&[PathBuf]) -> Vec<Vec<Token>>;
+    let ways: [Keys; 4] = [whole_names, names_without_side, all_numbers, changing_numbers];
     ways.iter().find_map(|keys_of| {
         let mut moments: BTreeMap<Vec<Token>, Moment> = BTreeMap::new();
         for (side, files) in [left, right].into_iter().enumerate() {

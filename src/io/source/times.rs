@@ -20,7 +20,9 @@ pub(crate) fn euroc_rows(text: &str) -> Result<Vec<(u64, String)>, Fault> {
             line.split([',', ';', '\t', '|']).map(|field| field.trim().trim_matches(['"', '\'']).trim());
         let Some(time) = fields.find(|field| !field.is_empty()) else { continue };
         let name = fields.next().filter(|name| !name.is_empty());
-        let is_heading = rows.is_empty() && !time.starts_with(|letter: char| letter.is_ascii_digit());
+        let names_a_file = name.is_some_and(|name| name.contains('.'));
+        let is_heading =
+            rows.is_empty() && !names_a_file && !time.starts_with(|letter: char| letter.is_ascii_digit());
         if is_heading || time.starts_with('#') {
             continue;
         }

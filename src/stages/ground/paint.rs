@@ -15,6 +15,9 @@ const MOST_STEPS: usize = 1000;
 /// The least distance between a line's points, and the shortest line.
 const SPACING_M: f32 = 0.1;
 
+/// A wider band is a bright patch, such as sunlight or a board. Its cells stay marked, but it has no middle.
+const WIDEST_M: f32 = 0.5;
+
 /// A painted line on the ground.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -113,9 +116,10 @@ fn line(run: &[Option<Mark>], polyline: &Polyline) -> Option<GroundLine> {
     *points_m.last_mut()? = end;
     widths.sort_by(f32::total_cmp);
     let Polyline { color, confidence, group, .. } = *polyline;
-    (points_m.len() > 1).then(|| GroundLine {
+    let width_m = widths[widths.len() / 2];
+    (points_m.len() > 1 && width_m <= WIDEST_M).then_some(GroundLine {
         points_m,
-        width_m: widths[widths.len() / 2],
+        width_m,
         color,
         confidence,
         group,

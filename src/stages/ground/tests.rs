@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::Reason;
+use crate::camera::Geometry;
 use crate::image::Plane;
 use crate::render::{self, Course, Line, Object, Scene, StereoCamera};
 use crate::testing::{given, noise, run, run_everywhere};

@@ -20,7 +20,7 @@ const CAP: i16 = 24;
 /// Places this close to the best are part of its own valley, not rivals.
 const VALLEY_PX: usize = 3;
 /// The best must cost less than this share of its rival, and of a match with a blank image.
-const CLEAR_PERCENT: u32 = 60;
+const CLEAR_PERCENT: u32 = 85;
 /// The fewest patches, and the smallest share of the decided ones, that a warning rests on.
 const MIN_WITNESSES: usize = 4;
 const MIN_WITNESS_PERCENT: usize = 8;

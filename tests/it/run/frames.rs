@@ -20,7 +20,9 @@ fn pairs_match_by_time_when_a_frame_is_lost() {
 #[test]
 fn numbered_files_go_in_natural_order_and_a_missing_one_shifts_nothing() {
     let desk = Desk::with_folders(11);
-    ["left/0.png", "right/0.png", "right/4.png"].map(|name| desk.remove(name));
+    for name in ["left/0.png", "right/0.png", "right/4.png"] {
+        desk.remove(name);
+    }
     assert_says(&desk.run("left right"), &["left/4.png"]);
     assert_eq!(desk.results(), (0..).zip([1, 2, 3, 5, 6, 7, 8, 9, 10]).collect::<Vec<_>>());
     assert_eq!(desk.summary()["unpaired"], 1);
@@ -89,8 +91,9 @@ fn files_as_people_save_them_give_the_same_result() {
         }
         let first = desk.path(&format!("{camera}/data")).join(&desk.names(&format!("{camera}/data"))[0]);
         std::fs::rename(&first, first.with_extension("PNG")).unwrap();
-        ["Thumbs.db", "._1.png", ".DS_Store"]
-            .map(|stray| desk.write(&format!("{camera}/data/{stray}"), "stray"));
+        for stray in ["Thumbs.db", "._1.png", ".DS_Store"] {
+            desk.write(&format!("{camera}/data/{stray}"), "stray");
+        }
     }
     // The second time there are no lists, and the times come from the files' names.
     for input in ["drive", "drive/mav0/cam0/data drive/mav0/cam1/data"] {

@@ -170,7 +170,7 @@ fn real_recordings_run_with_their_own_calibrations() {
         let Some(folder) = shared_data(&format!("recordings/{name}")) else { return };
         let desk = Desk::new();
         std::os::unix::fs::symlink(folder, desk.path(name)).unwrap();
-        desk.run(&format!("{name}{flags} --count 1 --scale 0.25 --write depth --no-report"));
+        desk.run(&format!("{name}{flags} --count 1 --scale 0.25 --write disparity,depth --no-report"));
         let summary = desk.summary();
         assert!(
             (summary["geometry"]["baseline_m"].as_f64().unwrap() - baseline_m).abs() < 0.001,

@@ -79,11 +79,6 @@ impl Bag {
         self.chosen.iter().zip(sides).map(|chosen| Box::new(frames(chosen)) as _).collect()
     }
 
-    /// How many pairs there are at most.
-    pub(crate) fn pairs(&self) -> u64 {
-        self.chosen.iter().map(|topic| topic.count).min().unwrap_or(0)
-    }
-
     /// Whether the frames are rectified already.
     pub(crate) fn is_rectified(&self) -> bool {
         // Cameras that were calibrated one by one are only undistorted.

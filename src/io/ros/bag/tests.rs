@@ -123,7 +123,7 @@ fn a_recording_gives_back_its_frames_and_its_session() {
     assert_eq!(read(&recording()).unwrap(), (2 * PAIRS, Vec::new()));
     let (_file, bag) = open(&recording());
     let bag = bag.unwrap();
-    assert_eq!((bag.size, bag.format, bag.pairs()), (SIZE, PixelFormat::Bgr8, PAIRS as u64));
+    assert_eq!((bag.size, bag.format), (SIZE, PixelFormat::Bgr8));
     assert_eq!(bag.session, Some(session()));
     let times = bag.sources().into_iter().map(|mut source| source.read().unwrap().unwrap().time_ns());
     assert_eq!(times.collect::<Vec<_>>(), [0, 0]);

@@ -38,7 +38,6 @@ impl Topic {
 }
 
 pub(super) struct Message {
-    pub(super) topic: String,
     pub(super) wire: Wire,
     pub(super) log_time_ns: u64,
     /// Still compressed if the bag compresses single messages: see [`unpack_message`].

@@ -56,12 +56,12 @@ impl Database {
         self.topics.into_values().collect()
     }
 
-    /// Counts a row, and gives its topic if that is wanted.
-    fn pass(&mut self, row: i64, topic: i64) -> Option<(String, Wire)> {
+    /// Counts a row, and gives its encoding if its topic is wanted.
+    fn pass(&mut self, row: i64, topic: i64) -> Option<Wire> {
         self.last_row = row;
         let topic = self.topics.get_mut(&topic)?;
         topic.count += 1;
-        self.wanted.contains(&topic.name).then(|| (topic.name.clone(), topic.wire))
+        self.wanted.contains(&topic.name).then_some(topic.wire)
     }
 
     fn next_queried(&mut self) -> io::Result<Option<Message>> {
@@ -73,11 +73,11 @@ impl Database {
             if row <= self.last_row {
                 return Err(damaged("its rows are out of order"));
             }
-            if let Some(topic) = self.pass(row, topic) {
+            if let Some(wire) = self.pass(row, topic) {
                 check_size(size as u64)?;
                 let (time, data) =
                     self.query(CONTENT, row)?.ok_or_else(|| damaged("a row cannot be found"))?;
-                return Ok(Some(message(topic, time, data)));
+                return Ok(Some(message(wire, time, data)));
             }
         }
         Ok(None)
@@ -94,8 +94,8 @@ impl Database {
     fn next_salvaged(&mut self, pages: &mut Pages) -> io::Result<Message> {
         loop {
             let row = pages.row_after(self.last_row)?;
-            if let Some(topic) = self.pass(row.id, row.topic) {
-                return Ok(message(topic, row.time, pages.message(row)?));
+            if let Some(wire) = self.pass(row.id, row.topic) {
+                return Ok(message(wire, row.time, pages.message(row)?));
             }
         }
     }
@@ -114,8 +114,8 @@ impl Messages for Database {
     }
 }
 
-fn message((topic, wire): (String, Wire), time: i64, data: Vec<u8>) -> Message {
-    Message { topic, wire, log_time_ns: time.max(0) as u64, data }
+fn message(wire: Wire, time: i64, data: Vec<u8>) -> Message {
+    Message { wire, log_time_ns: time.max(0) as u64, data }
 }
 
 fn topics(connection: &Connection, is_cut: bool) -> rusqlite::Result<BTreeMap<i64, Topic>> {

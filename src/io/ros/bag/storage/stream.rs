@@ -111,12 +111,7 @@ impl Messages for Stream {
                     let Some(topic) = self.channels.get_mut(&channel) else { continue };
                     topic.count = topic.count.saturating_add(1);
                     if self.wanted.contains(&topic.name) {
-                        return Ok(Some(Message {
-                            topic: topic.name.clone(),
-                            wire: topic.wire,
-                            log_time_ns,
-                            data,
-                        }));
+                        return Ok(Some(Message { wire: topic.wire, log_time_ns, data }));
                     }
                 }
                 Record::Chunk(chunk) => {
