@@ -31,9 +31,9 @@ const NEWTON_STEPS: usize = 7;
 /// Sums are made in this many parts, whatever the number of threads, so that they repeat.
 const PARTS: usize = 8;
 /// Where the two thresholds lie around the single one that suits the samples best, in log odds.
-const HYSTERESIS: [f64; 2] = [-1.5, 0.75];
-/// Labels that were found without masks include the weak pixels already, so their thresholds lie this much higher.
-const UNMASKED_CAUTION: f64 = 0.6;
+const HYSTERESIS: [f64; 2] = [-1.5, 1.5];
+/// Labels that were found without masks include the weak pixels already, so their weak threshold lies higher.
+const UNMASKED_HYSTERESIS: [f64; 2] = [-0.9, 1.35];
 
 pub(super) struct Sample {
     /// For each cue, the two unknowns that it lies between, and their shares.
@@ -208,7 +208,8 @@ pub(super) fn fit(samples: &[Sample], has_masks: bool, contents: &mut Contents) 
     for ((name, _), curve) in CUES.iter().zip(knots.as_slice().as_chunks::<KNOTS>().0) {
         contents.curves.insert((*name).to_owned(), curve.map(to_points));
     }
-    let best = best_threshold(samples, knots.as_slice()) + if has_masks { 0.0 } else { UNMASKED_CAUTION };
-    [contents.weak_threshold, contents.strong_threshold] = HYSTERESIS.map(|offset| to_points(best + offset));
+    let best = best_threshold(samples, knots.as_slice());
+    let offsets = if has_masks { HYSTERESIS } else { UNMASKED_HYSTERESIS };
+    [contents.weak_threshold, contents.strong_threshold] = offsets.map(|offset| to_points(best + offset));
     Some(())
 }
