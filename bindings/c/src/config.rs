@@ -17,9 +17,10 @@ pub unsafe extern "C" fn vergence_config_new(
     format: *const c_char,
     out: Option<&mut *mut VergenceConfig>,
 ) -> VergenceStatus {
-    // SAFETY: the caller passes a C string or null.
     create(out, || {
-        Ok(VergenceConfig(Request::new(Size::new(width, height), named(unsafe { text(format, "format") }?)?)))
+        // SAFETY: the caller passes a C string or null.
+        let format = named(unsafe { text(format, "format") }?)?;
+        Ok(VergenceConfig(Request::new(Size::new(width, height), format)))
     })
 }
 
