@@ -58,7 +58,8 @@ pub(crate) struct CudaExecutor {
     downloads: [Stream; 2],
     graphs: HashMap<(usize, Outputs), Graph>,
     modules: Modules,
-    staging: Staging,
+    /// For the second input.
+    staging: Option<Staging>,
     /// For each buffer: nothing if unused, one per slot if it is copied in or out, and otherwise one.
     buffers: Vec<Vec<Pitched>>,
     slots: Vec<Slot>,
@@ -123,13 +124,15 @@ impl CudaExecutor {
             (0..copies).map(|_| Pitched::new(&context, storage)).collect::<Result<Vec<_>>>()
         };
         let buffers = allocations(&plan, &kernels).map(copies).collect::<Result<_>>()?;
+        let second = plan.inputs.get(1).filter(|id| plan.uses(**id));
+        let second_bytes = second.map_or(0, |id| plan.buffers[id.0].storage().pixels());
         let mut executor = Self {
             upload: Stream::new(&context)?,
             compute: Stream::new(&context)?,
             downloads: [Stream::new(&context)?, Stream::new(&context)?],
             graphs: HashMap::new(),
             modules,
-            staging: Staging::new(&context, &plan, threads)?,
+            staging: Staging::new(&context, second_bytes, threads)?,
             buffers,
             slots: (0..SLOTS).map(|_| Slot::new(&context, &plan)).collect::<Result<_>>()?,
             in_flight: VecDeque::with_capacity(SLOTS),
@@ -195,44 +198,48 @@ impl CudaExecutor {
         Ok(())
     }
 
-    /// Queues a copy of `rows` into an input's buffer, and marks its end.
+    /// Queues a copy of `rows` into an input's buffer, if a stage reads that, and marks its end.
     ///
     /// # Safety
     /// As for [`Stream::copy`], with the shape of that input.
     unsafe fn copy_in(&self, stream: &Stream, slot: usize, input: usize, rows: Rows) -> Result<()> {
-        let buffer = self.buffer(self.plan.inputs[input], slot);
+        let Some(id) = self.plan.inputs.get(input).filter(|id| !self.buffers[id.0].is_empty()) else {
+            return Ok(());
+        };
+        let buffer = self.buffer(*id, slot);
         // SAFETY: the caller vouches for the source, and the buffer has its own shape.
         unsafe { stream.copy(rows, buffer.rows(), buffer.storage) }?;
         stream.record(&self.slots[slot].uploaded[input])
     }
 
-    fn uses_input(&self, input: usize) -> bool {
-        !self.buffers[self.plan.inputs[input].0].is_empty()
-    }
-
-    /// Queues a whole frame.
+    /// Queues the uploads of a frame.
     ///
     /// # Safety
-    /// The images must live until the upload stream is idle, and `block` until the download streams are.
-    unsafe fn enqueue(
-        &mut self,
-        slot: usize,
-        images: &[ImageView<'_>],
-        outputs: Outputs,
-        block: &mut [u8],
-    ) -> Result<()> {
-        for (input, image) in images.iter().enumerate().take(self.plan.inputs.len()) {
-            assert_eq!(
-                image.format().storage(image.size()),
-                self.plan.buffers[self.plan.inputs[input].0].storage()
-            );
-            if self.uses_input(input) {
-                let rows = self.staging.pinned(input, *image)?;
-                // SAFETY: the shape was checked above. The caller keeps the image alive, and waits for the
-                // upload before the next frame can be staged.
-                unsafe { self.copy_in(&self.upload, slot, input, rows) }?;
-            }
+    /// The images must live, and no other frame may be uploaded, until the upload stream is idle.
+    unsafe fn upload(&mut self, slot: usize, images: &[ImageView<'_>]) -> Result<()> {
+        for (id, image) in self.plan.inputs.iter().zip(images) {
+            assert_eq!(image.format().storage(image.size()), self.plan.buffers[id.0].storage());
         }
+        let mut staging = self.staging.take();
+        let own_rows =
+            |input: usize| Rows::host(images[input].bytes().as_ptr(), images[input].stride_bytes());
+        // SAFETY: the shapes were checked above, and the caller keeps the images and the staged copy intact.
+        let copy = |input, rows| unsafe { self.copy_in(&self.upload, slot, input, rows) };
+        let queued = match &mut staging {
+            Some(staging) => {
+                staging.pinned(images[1], || copy(0, own_rows(0))).and_then(|rows| copy(1, rows))
+            }
+            None => (0..images.len()).try_for_each(|input| copy(input, own_rows(input))),
+        };
+        self.staging = staging;
+        queued
+    }
+
+    /// Queues the stages and the downloads of a frame.
+    ///
+    /// # Safety
+    /// `block` must live until the download streams are idle.
+    unsafe fn enqueue(&self, slot: usize, outputs: Outputs, block: &mut [u8]) -> Result<()> {
         let (Slot { ready, computed, downloaded, .. }, [large, small]) = (&self.slots[slot], &self.downloads);
         self.compute.launch(&self.graphs[&(slot, outputs)])?;
         self.compute.record(computed)?;
@@ -269,7 +276,7 @@ impl CudaExecutor {
             let stream = Stream::borrowed(&self.context, stream);
             self.compute.record(computed)?;
             stream.wait_for(computed)?;
-            for (input, rows) in images.into_iter().enumerate().filter(|(input, _)| self.uses_input(*input)) {
+            for (input, rows) in images.into_iter().enumerate() {
                 self.copy_in(&stream, slot, input, rows)?;
             }
             stream.launch(&self.graphs[&(slot, outputs)])?;
@@ -291,7 +298,8 @@ impl Executor for CudaExecutor {
         self.prepare(slot, outputs)?;
         // SAFETY: the wait below outlasts the upload. The lease stays in `in_flight` until its download
         // is done, or until `drop` has waited for the streams.
-        let queued = unsafe { self.enqueue(slot, images, outputs, lease.as_mut()) };
+        let queued =
+            unsafe { self.upload(slot, images).and_then(|()| self.enqueue(slot, outputs, lease.as_mut())) };
         self.in_flight.push_back((slot, lease));
         self.latest_slot = slot;
         let uploaded = self.upload.synchronize();

@@ -30,6 +30,8 @@ use crate::plan::{Buf, Plan};
 use recipe::Recipe;
 
 const MAX_DISPARITIES: usize = 512;
+/// What each row of a patch adds to its size, in cells, when speckles are removed.
+const RUN_BONUS: u32 = 3;
 
 /// Matches the pair, with every filter but hole filling. The filters work on cells.
 pub(crate) fn add(
@@ -51,8 +53,7 @@ pub(crate) fn add(
         matches = median::add_keeping_thin(plan, matches, filters.median_px);
     }
     if speckle_cells > 0 {
-        let speckles =
-            Speckles { min_size: speckle_cells, step: filters.speckle_step, run_bonus: recipe.run_bonus };
+        let speckles = Speckles { min_size: speckle_cells, step: filters.speckle_step, run_bonus: RUN_BONUS };
         matches = components::add_speckle(plan, matches, speckles);
     }
     let mut rated = smooth::add(plan, matches, &recipe);

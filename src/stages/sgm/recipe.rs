@@ -67,8 +67,6 @@ pub(super) struct Recipe {
     pub planes: bool,
     /// Neighboring cells lie on one surface if their levels differ by at most this.
     pub surface_step: u16,
-    /// What each row of a patch adds to its size, in cells, when speckles are removed.
-    pub run_bonus: u32,
 }
 
 impl Recipe {
@@ -95,7 +93,6 @@ impl Recipe {
             smooth: settings.smooth.unwrap_or(preset != Preset::Accurate),
             planes: settings.planes.unwrap_or(preset == Preset::Accurate),
             surface_step,
-            run_bonus: 0,
         })
     }
 }
@@ -103,9 +100,9 @@ impl Recipe {
 /// The filters that a preset uses unless the settings say otherwise.
 pub(crate) fn filters(preset: Preset) -> Filters {
     let (left_right_px, median_px, speckle_pixels, speckle_step) = match preset {
-        Preset::Fast => (3, 3, 384, 56),
-        Preset::Balanced => (3, 5, 240, 30),
-        Preset::Accurate => (1, 3, 128, 40),
+        Preset::Fast => (3, 3, 640, 56),
+        Preset::Balanced => (3, 5, 320, 30),
+        Preset::Accurate => (1, 3, 200, 40),
     };
     let left_right = left_right_px * LEVELS_PER_PIXEL as u16;
     Filters { left_right, median_px, speckle_pixels, speckle_step, ..Filters::default() }

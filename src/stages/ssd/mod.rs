@@ -47,10 +47,11 @@ struct Parameters {
 
 impl Parameters {
     fn new(preset: Preset, settings: &SsdSettings) -> Result<Self> {
-        let (window_px, prefilter_cap, uniqueness_percent) = match preset {
-            Preset::Fast => (11, 15, 15),
-            Preset::Balanced => (11, 15, 3),
-            Preset::Accurate => (9, 15, 0),
+        let (window_px, prefilter_cap) = (11, 15);
+        let uniqueness_percent = match preset {
+            Preset::Fast => 15,
+            Preset::Balanced => 3,
+            Preset::Accurate => 0,
         };
         let within =
             |name, value: Option<u32>, default, most| check_range(name, value.unwrap_or(default), 0..=most);
@@ -86,12 +87,12 @@ impl Parameters {
 
 /// The filters that a preset uses unless the settings say otherwise.
 pub(crate) fn filters(preset: Preset) -> Filters {
-    let (left_right, speckle_step) = (LEVELS_PER_PIXEL as u16, LEVELS_PER_PIXEL as u16 / 2);
-    let checked = Filters { left_right, median_px: 5, speckle_step, ..Filters::default() };
+    let left_right = LEVELS_PER_PIXEL as u16;
+    let checked = Filters { left_right, median_px: 5, speckle_pixels: 150, ..Filters::default() };
     match preset {
         Preset::Fast => Filters::default(),
-        Preset::Balanced => Filters { speckle_pixels: 150, ..checked },
-        Preset::Accurate => Filters { speckle_pixels: 120, ..checked },
+        Preset::Balanced => Filters { speckle_step: 16, ..checked },
+        Preset::Accurate => Filters { speckle_step: 12, ..checked },
     }
 }
 

@@ -106,7 +106,11 @@ fn memory_is_flat_over_100_000_frames() {
 fn memory_is_flat_over_200_starts_and_stops() {
     let (host, expected) = (Host::new(), expected(sgm(Backend::Cpu), DISTINCT_PAIRS));
     let cycle = |_| stream(&Pipeline::start(sgm(Backend::Cuda)).unwrap(), &expected, 5, |_| {});
-    (0..10).for_each(cycle);
+    // The allocator's arenas fill up as threads come and go. A leak would go on after that.
+    for _ in 0..3 {
+        (0..100).for_each(cycle);
+        println!("host memory: {} KiB", resident_bytes() / 1024);
+    }
     let before = host.memory();
     (0..200).for_each(cycle);
     host.assert_flat("200 starts and stops", before);
