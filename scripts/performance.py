@@ -2,18 +2,22 @@
 """Measure vergence, and rewrite the tables and the plot of docs/performance.md.
 
     scripts/performance.py gpu                      speed on this machine's card
+    scripts/performance.py cpu                      speed on its processor, beside OpenCV's
     scripts/performance.py accuracy --data FOLDER   error on KITTI, Middlebury and ETH3D scenes
 
 The measurements are kept in docs/performance.json, so each part can be taken on another machine.
-With no part named, only the page is made again. The plot needs matplotlib.
+With no part named, only the page is made again. The plot needs matplotlib, and `cpu` needs OpenCV.
 """
 
 import argparse
 import json
+import os
 import re
 import statistics
 import subprocess
-from collections.abc import Iterable, Sequence
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -33,6 +37,9 @@ TIMED = MATCHERS[:5]
 SETS = {"kitti2015": "KITTI 2015", "middlebury2014q": "Middlebury 2014 Q", "eth3d": "ETH3D"}
 FRAME_RUNS = "1000"
 MATCHER_RUNS = "100"
+CPU_RUNS = "11"
+CPU_ROWS = [ROWS[0], ROWS[2]]
+PEER_CORES = 2
 
 # The peers on one H100 80GB, and on the same scenes; docs/performance.md gives their versions and settings.
 PEER_MS = {
@@ -124,6 +131,61 @@ def measure_gpu(binary: str) -> Json:
     }
 
 
+def opencv_ms(pair: Sequence[Any], disparities: int) -> Json:
+    import cv2
+
+    bm = cv2.StereoBM.create(disparities, 11)
+    bm.setUniquenessRatio(10)
+    bm.setSpeckleRange(32)
+    sgbm = cv2.StereoSGBM.create(0, disparities, 3, 72, 288, 1, 15, 10, 0, 2, cv2.STEREO_SGBM_MODE_SGBM_3WAY)
+
+    def median_ms(matcher: Any) -> float:
+        matcher.setSpeckleWindowSize(100)
+        times = []
+        for _ in range(int(CPU_RUNS)):
+            start = time.perf_counter()
+            matcher.compute(*pair)
+            times.append(1000 * (time.perf_counter() - start))
+        return round(statistics.median(times), 2)
+
+    return {"OpenCV SGBM 3-way": median_ms(sgbm), "OpenCV BM": median_ms(bm)}
+
+
+def measure_cpu(binary: str) -> Json:
+    bench = [binary, "bench", "--backend", "cpu", "--runs", CPU_RUNS]
+    cores = sorted(os.sched_getaffinity(0))
+    scaling = [call([*bench, "--threads", str(count)]) for count in (1, len(cores))]
+    os.sched_setaffinity(0, cores[:PEER_CORES])
+    import cv2
+
+    cv2.setNumThreads(PEER_CORES)
+    rows = []
+    for size, disparities in CPU_ROWS:
+        with tempfile.TemporaryDirectory() as folder:
+            paths = [f"{folder}/{side}.png" for side in ("left", "right")]
+            pair = []
+            for side, path in zip(("left", "right"), paths, strict=True):
+                sample: Any = cv2.imread(str(ROOT / f"data/course/{side}/000000.jpg"), cv2.IMREAD_GRAYSCALE)
+                pair.append(cv2.resize(sample, [int(length) for length in size.split("x")]))
+                cv2.imwrite(path, pair[-1])
+            ours = {
+                name: round(
+                    call([*bench, *paths, *flags_of(name), "--disparities", str(disparities)])["matcher_ms"],
+                    2,
+                )
+                for name in ("sgm fast", "sgm balanced", "ssd fast")
+            }
+        rows.append(ours | opencv_ms(pair, disparities))
+    os.sched_setaffinity(0, cores)
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return {
+        "processor": model[1] if model else "processor",
+        "cores": len(cores),
+        "matcher_ms": rows,
+        "scaling": [[round(run["matcher_ms"], 2), round(run["latency_ms"]["median"], 2)] for run in scaling],
+    }
+
+
 def measure_accuracy(binary: str, data: Path) -> Json:
     def scores(name: str) -> list[list[float]]:
         sets = {found["name"]: found for found in call([binary, "eval", str(data), *flags_of(name)])["sets"]}
@@ -146,6 +208,20 @@ def accuracy_tables(accuracy: Json) -> dict[str, str]:
         for name, sets in (accuracy | PEER_SCORES).items()
     )
     return {"accuracy": table(["matcher", *SETS.values()], rows)}
+
+
+def cpu_tables(cpu: Json) -> dict[str, str]:
+    sizes = [f"{size}x{count}".replace("x", "×") for size, count in CPU_ROWS]
+    rows = ([name, *(f"{row[name]:.1f}" for row in cpu["matcher_ms"])] for name in cpu["matcher_ms"][0])
+    (one, one_frame), (many, many_frame) = cpu["scaling"]
+    return {
+        "cpu": f"Milliseconds on {PEER_CORES} cores of an {cpu['processor']}, "
+        "in one run and on the same pair:\n\n"
+        + table(["matcher", *sizes], rows)
+        + f"\n\nAt 1280×720×128, `sgm balanced` takes {one:.1f} ms on one core "
+        f"and {many:.1f} ms on {cpu['cores']}, which is {one / many:.1f} times as fast.\n"
+        f"The whole frame, from raw BGR to disparity, takes {one_frame:.1f} and {many_frame:.1f} ms."
+    }
 
 
 def gpu_tables(gpu: Json) -> dict[str, str]:
@@ -221,23 +297,27 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("part", nargs="?", choices=["gpu", "accuracy"])
-    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared/data/stereo")
+    parser.add_argument("part", nargs="?", choices=["gpu", "cpu", "accuracy"])
+    parser.add_argument("--data", type=Path, help="a folder that `vergence eval` reads")
     parser.add_argument("--binary", default=str(ROOT / "target/release/vergence"))
     args = parser.parse_args()
+    if args.part == "accuracy" and not args.data:
+        parser.error("accuracy needs --data")
     store, page = ROOT / "docs/performance.json", ROOT / "docs/performance.md"
     measured: Json = json.loads(store.read_text()) if store.exists() else {}
     if args.part:
-        measured[args.part] = (
-            measure_gpu(args.binary) if args.part == "gpu" else measure_accuracy(args.binary, args.data)
-        )
+        parts: dict[str, Callable[[str], Json]] = {
+            "gpu": measure_gpu,
+            "cpu": measure_cpu,
+            "accuracy": lambda binary: measure_accuracy(binary, args.data),
+        }
+        measured[args.part] = parts[args.part](args.binary)
         store.write_text(json.dumps(measured) + "\n")
     gpu, accuracy = measured.get("gpu"), measured.get("accuracy")
     text = page.read_text()
-    for name, block in (
-        (gpu_tables(gpu) if gpu else {}) | (accuracy_tables(accuracy) if accuracy else {})
-    ).items():
-        text = re.sub(rf"(?s)(<!-- {name} -->\n).*?(<!-- end -->)", rf"\g<1>{block}\n\g<2>", text)
+    for part, tables in {"gpu": gpu_tables, "cpu": cpu_tables, "accuracy": accuracy_tables}.items():
+        for name, block in tables(measured[part]).items() if part in measured else ():
+            text = re.sub(rf"(?s)(<!-- {name} -->\n).*?(<!-- end -->)", rf"\g<1>{block}\n\g<2>", text)
     page.write_text(text)
     if gpu and accuracy:
         plot(gpu, accuracy, ROOT / "docs/images/performance.png")
