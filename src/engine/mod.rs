@@ -227,6 +227,15 @@ impl Engine {
     }
 }
 
+impl std::fmt::Debug for Engine {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Engine")
+            .field("backend", &self.backend)
+            .field("config", self.config())
+            .finish_non_exhaustive()
+    }
+}
+
 /// Calls `start` with the backend that `settings` ask for, and under `auto` falls back to the CPU.
 /// Returns what it made, the backend, and the reason for it in words.
 fn choose<T>(settings: &Settings, start: impl Fn(Backend) -> Result<T>) -> Result<(T, Backend, String)> {

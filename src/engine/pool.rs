@@ -88,3 +88,12 @@ impl ImagePool {
         Image::new(self.pool.take()?, self.size, self.format).ok()
     }
 }
+
+impl std::fmt::Debug for ImagePool {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("ImagePool")
+            .field("size", &self.size)
+            .field("format", &self.format)
+            .finish_non_exhaustive()
+    }
+}

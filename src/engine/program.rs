@@ -111,6 +111,12 @@ impl Program {
     }
 }
 
+impl std::fmt::Debug for Program {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Program").field("config", self.config()).finish_non_exhaustive()
+    }
+}
+
 /// Each export of `plan`, with the place of its packed rows in a result's block.
 pub(super) fn layout(plan: &Plan) -> impl Iterator<Item = (&Export, std::ops::Range<usize>)> {
     plan.exports.iter().scan(0, |next, export| {

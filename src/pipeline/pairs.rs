@@ -263,7 +263,7 @@ impl Pairs {
         self.live
     }
 
-    /// Counts and notices. A pipeline that [runs](super::Builder::run) these pairs shares them.
+    /// Counts and notices. A pipeline that [runs](super::Pipeline::run) these pairs shares them.
     pub fn status(&self) -> &Status {
         &self.crew.status
     }
