@@ -5,17 +5,23 @@
 #define LOWEST_SIGMAS 3.0f
 #define LEAST_PARALLAX_PX (20.0f * SIGMA_PX)
 #define DEEPEST_FOOT 3.0f
+#define NEAR_FOOT 0.5f
+#define GAP 10.0f
 #define STEEP_GRADE 0.3f
 #define MOST_AREA_STEPS 20000.0f
 
 INLINE bool is_steep(const Setup& setup, const Pose& pose, const Plane<Match>& matches, Vec3 point, float range) {
-    float foot = point.z - clamp(point.z, setup.step, DEEPEST_FOOT * setup.step);
-    Sight sight = setup.sight(pose, matches, point.x, point.y, foot);
-    Match below = matches(sight.x, sight.y);
-    if (!sight.inside || !is_valid(below)) return point.z > setup.step + 0.25f * setup.max_grade * range;
-    float short_by = 1.0f - sight.parallax / fmaxf(setup.parallax(below), SIGMA_PX);
-    float rise = point.z - foot - short_by * (pose.height - foot);
-    return rise > (setup.max_grade + STEEP_GRADE) * short_by * range;
+    bool is_high = point.z > setup.step + 0.25f * setup.max_grade * range;
+    auto look = [&](float foot, float gap) {
+        Sight sight = setup.sight(pose, matches, point.x, point.y, foot);
+        Match below = matches(sight.x, sight.y);
+        if (!sight.inside || !is_valid(below)) return is_high;
+        float short_by = 1.0f - sight.parallax / fmaxf(setup.parallax(below), SIGMA_PX);
+        float rise = point.z - foot - short_by * (pose.height - foot), run = short_by * range;
+        return rise > (setup.max_grade + STEEP_GRADE) * run || run > gap;
+    };
+    return look(point.z - clamp(point.z, setup.step, DEEPEST_FOOT * setup.step), infinity()) ||
+           (is_high && look(point.z - NEAR_FOOT * setup.step, GAP * setup.step));
 }
 
 KERNEL void map_upright(Setup setup, Plane<Pose> poses, Plane<Match> matches, Plane<u32> areas) {

@@ -17,6 +17,7 @@
 #define RING_RADIUS 1.3f
 #define MARGIN_STRIDE 0.16f
 #define SUNKEN 0.04f
+#define HIDDEN 2.0f
 #define RAISED 0.06f
 #define MAYBE_DROP_OFF 5
 #define MAYBE_OBSTACLE 6
@@ -130,10 +131,11 @@ KERNEL void map_cells_draft(Setup setup, Plane<Pose> poses, Plane<Patch> patches
     draft(column, row) = evidence.cell(patches(column, row), areas(column, row), depth);
 }
 
-INLINE bool near_hazard(const Setup& setup, const Plane<u8>& draft, Place place, Patch patch) {
+INLINE bool near_hazard(const Setup& setup, const Plane<Patch>& patches, const Plane<u8>& draft, Place place, Patch patch) {
     constexpr u32 HOLES = 1u << DROP_OFF | 1u << MAYBE_DROP_OFF, OBSTACLES = 1u << OBSTACLE | 1u << MAYBE_OBSTACLE;
     float through = patch.through_mm == UNSEEN ? 0.0f : meters(patch.through_mm), stride = MARGIN_STRIDE * setup.hole;
     u32 around = 0, beside = 0;
+    bool beside_hidden = false;
 #pragma unroll
     for (int out = -4; out <= 2; out++) {
 #pragma unroll
@@ -144,9 +146,13 @@ INLINE bool near_hazard(const Setup& setup, const Plane<u8>& draft, Place place,
             u32 kind = 1u << setup.value_at(draft, x, y, (u8)UNKNOWN);
             around |= kind;
             if (out <= 1 && abs(aside) <= 2) beside |= kind;
+            if (out == 0 && abs(aside) == 1) {
+                Patch other = setup.value_at(patches, x, y, NO_PATCH);
+                beside_hidden |= other.height_mm == UNSEEN && meters(other.through_mm) > HIDDEN * setup.step;
+            }
         }
     }
-    return ((through < -SUNKEN * setup.step ? around : beside) & HOLES) || (through > RAISED * setup.step && (around & OBSTACLES));
+    return beside_hidden || ((through < -SUNKEN * setup.step ? around : beside) & HOLES) || (through > RAISED * setup.step && (around & OBSTACLES));
 }
 
 KERNEL void map_cells_margin(Setup setup, Plane<Patch> patches, Plane<u8> draft, Plane<u8> cells, Plane<i16> heights) {
@@ -155,7 +161,7 @@ KERNEL void map_cells_margin(Setup setup, Plane<Patch> patches, Plane<u8> draft,
     u8 cell = draft(column, row);
     Patch patch = patches(column, row);
     bool ground = cell == FREE || cell == LINE;
-    bool taken_back = ground && near_hazard(setup, draft, setup.place(column, row), patch);
+    bool taken_back = ground && near_hazard(setup, patches, draft, setup.place(column, row), patch);
     cells(column, row) = taken_back || cell > LINE ? (u8)UNKNOWN : cell;
     heights(column, row) = ground && !taken_back ? patch.height_mm : UNSEEN;
 }

@@ -40,6 +40,8 @@ const MARGIN_STRIDE: f32 = 0.16;
 /// Near a hazard, ground that leaves its plane by these shares of a step may be a part of it.
 const SUNKEN: f32 = 0.04;
 const RAISED: f32 = 0.06;
+/// A cell is hidden if the view toward it ends this many steps above the ground.
+const HIDDEN: f32 = 2.0;
 
 /// Marks in the draft for cells that end as unknown, but have a margin as a drop-off or an obstacle has.
 const MAYBE_DROP_OFF: u8 = 5;
@@ -214,7 +216,8 @@ fn hole_depth(setup: &Setup, pose: &Pose, place: &Place, spread: f32) -> f32 {
 }
 
 /// Takes back free cells at the edges of hazards, which matchers round off. The far side of a hole
-/// shows almost no depth, and the foot of an obstacle almost no height.
+/// shows almost no depth, the foot of an obstacle almost no height, and what is seen just past an
+/// obstacle's side takes on some of its disparity.
 pub(super) fn with_margin(
     setup: &Setup,
     patches: &Plane<Patch>,
@@ -240,11 +243,16 @@ pub(super) fn with_margin(
                 place.x + place.out_x * along - place.out_y * across,
                 place.y + place.out_y * along + place.out_x * across,
             );
-            let Some(other) = setup.cell(draft, x, y).map(|cell| draft[cell]) else { continue };
+            let Some((other, patch)) = setup.cell(draft, x, y).map(|cell| (draft[cell], patches[cell]))
+            else {
+                continue;
+            };
+            let is_hidden = patch.height_mm == UNSEEN
+                && meters(patch.through_mm).is_some_and(|through| through > HIDDEN * setup.step);
             let beside = out <= 1 && aside.abs() <= 2;
             let hole = other == Cell::DropOff as u8 || other == MAYBE_DROP_OFF;
             let obstacle = other == Cell::Obstacle as u8 || other == MAYBE_OBSTACLE;
-            if hole && (sunken || beside) || obstacle && raised {
+            if hole && (sunken || beside) || obstacle && raised || is_hidden && out == 0 && aside.abs() == 1 {
                 return Cell::Unknown;
             }
         }

@@ -16,7 +16,7 @@ const MOST_STEPS: usize = 1000;
 const SPACING_M: f32 = 0.1;
 
 /// A wider band is a bright patch, such as sunlight or a board. Its cells stay marked, but it has no middle.
-const WIDEST_M: f32 = 0.5;
+const WIDEST_M: f32 = 0.3;
 
 /// A painted line on the ground.
 #[derive(Clone, Debug, PartialEq, Serialize)]

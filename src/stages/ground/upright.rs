@@ -15,6 +15,9 @@ const LOWEST_SIGMAS: f32 = 3.0;
 const LEAST_PARALLAX_PX: f32 = 20.0 * SIGMA_PX;
 /// How far below a point its foot is sought, at most, in steps of the robot.
 const DEEPEST_FOOT: f32 = 3.0;
+/// The second look goes this far down. What it meets more than `GAP` nearer is another object. Both are in steps.
+const NEAR_FOOT: f32 = 0.5;
+const GAP: f32 = 10.0;
 /// A surface is steep at this multiple of the grade that the robot can climb, plus `STEEP_GRADE`.
 const STEEP_GRADE: f32 = 0.3;
 /// Keeps the sum of a whole image's pixels within 32 bits.
@@ -66,16 +69,20 @@ fn vote(
 }
 
 /// Looks at the pixel of the point's foot. A slope shows nearer ground there; a face or an overhang does not.
+/// The foot of a high point may be hidden behind something else, so it gets a second look just below it.
 #[inline]
 fn is_steep(setup: &Setup, pose: &Pose, matches: &Plane<Match>, [x, y, z]: Vec3, range: f32) -> bool {
-    let foot = z - z.clamp(setup.step, DEEPEST_FOOT * setup.step);
-    let Some(sight) =
-        setup.sight(pose, matches, [x, y, foot]).filter(|sight| matches[sight.pixel].is_valid())
-    else {
-        return z > setup.step + 0.25 * setup.max_grade * range;
+    // How far the point lies above and beyond what is seen where the height `foot` would be.
+    let look = |foot: f32| {
+        let sight =
+            setup.sight(pose, matches, [x, y, foot]).filter(|sight| matches[sight.pixel].is_valid())?;
+        // The share of the way to the foot that the ray had left when it met something.
+        let short = 1.0 - sight.parallax / setup.parallax(matches[sight.pixel]).max(SIGMA_PX);
+        Some((z - foot - short * (pose.height - foot), short * range))
     };
-    // The share of the way to the foot that the ray had left when it met something.
-    let short = 1.0 - sight.parallax / setup.parallax(matches[sight.pixel]).max(SIGMA_PX);
-    let rise = z - foot - short * (pose.height - foot);
-    rise > (setup.max_grade + STEEP_GRADE) * short * range
+    let is_face = |(rise, run): (f32, f32)| rise > (setup.max_grade + STEEP_GRADE) * run;
+    let is_high = z > setup.step + 0.25 * setup.max_grade * range;
+    let stands_apart = |near: (f32, f32)| is_face(near) || near.1 > GAP * setup.step;
+    look(z - z.clamp(setup.step, DEEPEST_FOOT * setup.step)).map_or(is_high, is_face)
+        || is_high && look(z - NEAR_FOOT * setup.step).is_none_or(stands_apart)
 }
