@@ -197,16 +197,17 @@ KERNEL void ssd_judge(Plane<u32> base_words, Plane<u32> other_words, Plane<u32> 
     before = cost_at(other_x + 1, before);
     after = cost_at(other_x - 1, after);
 
-    bool is_minimum = best <= min(before, after), has_rival = rival != NO_COST;
+    bool is_minimum = best <= min(before, after), has_rival = rival != NO_COST, is_cut_off = max(before, after) == NO_COST;
     int level = index * LEVELS_PER_PIXEL, top = (count - 1) * LEVELS_PER_PIXEL;
     u32 curvature = before + after - 2 * best;
-    if (subpixel && is_minimum && curvature > 0 && max(before, after) != NO_COST) {
+    if (subpixel && is_minimum && curvature > 0 && !is_cut_off) {
         int levels = divide((u64)(before - best) * LEVELS_PER_PIXEL + curvature / 2, curvature);
         level = min(max(level + levels - LEVELS_PER_PIXEL / 2, 0), top);
     }
     u32 confidence = has_rival ? 1 + divide((u64)(rival - best) * 254, max(rival, 1u)) : 1;
     Match match = make_match(from_right ? top - level : level, VALID, confidence);
     if (!(energy & TEXTURED)) match = reject(match, NO_TEXTURE);
+    else if (is_cut_off) match = reject(match, OUTSIDE);
     else if (has_rival && (u64)rival * 100 <= (u64)best * (100 + uniqueness_percent)) match = reject(match, AMBIGUOUS);
     else if (!is_minimum) match = reject(match, OUT_OF_RANGE);
     matches(x, y) = match;

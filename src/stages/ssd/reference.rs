@@ -109,8 +109,10 @@ pub(super) fn judge(stage: &Ssd, found: &Found, textured: bool) -> Match {
     let is_minimum = best <= before.min(after);
     let top = (stage.range.count as i32 - 1) * LEVELS_PER_PIXEL;
     let mut level = found.index * LEVELS_PER_PIXEL;
+    // At the other image's border, the true match may lie beyond it.
+    let is_cut_off = found.neighbors.contains(&NO_COST);
     let curvature = before + after - 2 * best;
-    if stage.parameters.subpixel && is_minimum && curvature > 0 && !found.neighbors.contains(&NO_COST) {
+    if stage.parameters.subpixel && is_minimum && curvature > 0 && !is_cut_off {
         // The parabola's vertex lies (before - best) / curvature - 1/2 pixels from the winner.
         let levels = (i64::from(LEVELS_PER_PIXEL) * (before - best) + curvature / 2) / curvature;
         level = (level + levels as i32 - LEVELS_PER_PIXEL / 2).clamp(0, top);
@@ -123,6 +125,8 @@ pub(super) fn judge(stage: &Ssd, found: &Found, textured: bool) -> Match {
     };
     if !textured {
         measured.reject(Reason::NoTexture)
+    } else if is_cut_off {
+        measured.reject(Reason::Outside)
     } else if has_rival && 100 * rival <= (100 + i64::from(stage.parameters.uniqueness_percent)) * best {
         measured.reject(Reason::Ambiguous)
     } else if !is_minimum {
