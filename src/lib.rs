@@ -1,5 +1,46 @@
 //! Stereo vision for robots: depth, painted lines and a map of the ground, with the same bytes on
 //! CUDA and on a CPU.
+//!
+//! A [`Config`] says what the frames are and which [`Output`]s to make of them. An [`Engine`] then turns
+//! each pair into [`Results`], whose images are [`ndarray`] views.
+//!
+//! ```
+//! use vergence::camera::Rig;
+//! use vergence::{Config, Engine, ImageView, Output, Outputs, PixelFormat, Size};
+//!
+//! let (size, format) = (Size::new(160, 64), PixelFormat::Gray8);
+//! let mut config = Config::new(size, format);
+//! config.rig = Some(Rig::ideal(size, 200.0, 0.1)?);
+//! config.outputs = Outputs::of(&[Output::Depth]);
+//! config.settings.disparities = 32;
+//! let mut engine = Engine::new(config)?;
+//!
+//! // A speckled wall, which the right camera sees 10 pixels further left.
+//! let wall: Vec<u8> = (0..170 * 64).map(|_| fastrand::u8(..)).collect();
+//! let left = ImageView::strided(&wall, size, format, 170)?;
+//! let right = ImageView::strided(&wall[10..], size, format, 170)?;
+//!
+//! let results = engine.process(left, right)?;
+//! let depth_m = results.depth().expect("it is among the outputs");
+//! assert!((depth_m[[32, 80]] - 2.0).abs() < 0.1);
+//! # Ok::<(), vergence::Error>(())
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | give frames from a slice, `image` or `ndarray` | [`ImageView`], [`Image`] |
+//! | read a calibration, or build one | [`calibration`], [`camera`] |
+//! | choose the backend, the matcher and their parameters | [`Settings`] |
+//! | read the ground map and the painted lines | [`ground`], [`lines`] |
+//! | feed an engine from cameras or other threads | [`pipeline`], [`source`] |
+//! | keep frames and results on the GPU | [`Engine::process_on_device`] |
+//! | run one image stage on its own | [`ops`] |
+//!
+//! # Features
+//!
+//! All of the above is there with `default-features = false`. The default feature, `cli`, adds the
+//! `vergence` command, with its recordings and its calibrator. The build needs no CUDA toolkit: the
+//! driver and NVRTC are looked for at run time, and without them the engine runs on the CPU.
 
 pub mod camera;
 mod cuda;
