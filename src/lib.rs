@@ -42,6 +42,9 @@
 //! `vergence` command, with its recordings and its calibrator. The build needs no CUDA toolkit: the
 //! driver and NVRTC are looked for at run time, and without them the engine runs on the CPU.
 
+// Some internals serve only the command. The default build still finds what is dead.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
 pub mod camera;
 mod cuda;
 mod engine;
