@@ -51,6 +51,26 @@ fn overlapping_frames_come_back_in_order() {
 }
 
 #[test]
+fn large_padded_frames_in_ordinary_memory_arrive_whole() {
+    let (size, format, stride) = (Size::new(1021, 173), PixelFormat::Rgb8, 3100);
+    for mut config in configs() {
+        (config.size, config.format, config.settings.threads) = (size, format, Some(8));
+        config.outputs = Outputs::of(&[Output::Left, Output::Right]);
+        let mut engine = Engine::new(config).unwrap();
+        for seed in [1, 3] {
+            let span = Size::new(ImageView::span_bytes(size, format, stride).unwrap(), 1);
+            let bytes = [seed, seed + 1].map(|seed| crate::testing::noise::<u8>(span, seed));
+            let [left, right] = bytes
+                .each_ref()
+                .map(|bytes| ImageView::strided(bytes.as_slice(), size, format, stride).unwrap());
+            let results = engine.process(left, right).unwrap();
+            assert!(results.left().unwrap().iter().eq(left.rows().flatten()));
+            assert!(results.right().unwrap().iter().eq(right.rows().flatten()));
+        }
+    }
+}
+
+#[test]
 fn held_results_stay_whole_and_outlive_the_engine() {
     for config in configs() {
         let mut engine = Engine::new(Config { result_buffers: 2, ..config }).unwrap();

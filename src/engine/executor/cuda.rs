@@ -7,7 +7,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use super::graph::{Gates, Modules};
-use super::staging::Staging;
+use super::staging::{Staging, rows_of};
 use super::{Executor, SLOTS};
 use crate::cuda::{Card, Context, Event, Graph, Pinned, Pitched, Rows, Stream};
 use crate::engine::pool::{Block, Lease};
@@ -58,7 +58,6 @@ pub(crate) struct CudaExecutor {
     downloads: [Stream; 2],
     graphs: HashMap<(usize, Outputs), Graph>,
     modules: Modules,
-    /// For the second input.
     staging: Option<Staging>,
     /// For each buffer: nothing if unused, one per slot if it is copied in or out, and otherwise one.
     buffers: Vec<Vec<Pitched>>,
@@ -124,15 +123,23 @@ impl CudaExecutor {
             (0..copies).map(|_| Pitched::new(&context, storage)).collect::<Result<Vec<_>>>()
         };
         let buffers = allocations(&plan, &kernels).map(copies).collect::<Result<_>>()?;
-        let second = plan.inputs.get(1).filter(|id| plan.uses(**id));
-        let second_bytes = second.map_or(0, |id| plan.buffers[id.0].storage().pixels());
+        let staging = match plan.inputs[..] {
+            [left, right]
+                if plan.uses(left)
+                    && plan.uses(right)
+                    && plan.buffers[left.0].storage() == plan.buffers[right.0].storage() =>
+            {
+                Staging::new(&context, plan.buffers[left.0].storage(), threads)?
+            }
+            _ => None,
+        };
         let mut executor = Self {
             upload: Stream::new(&context)?,
             compute: Stream::new(&context)?,
             downloads: [Stream::new(&context)?, Stream::new(&context)?],
             graphs: HashMap::new(),
             modules,
-            staging: Staging::new(&context, second_bytes, threads)?,
+            staging,
             buffers,
             slots: (0..SLOTS).map(|_| Slot::new(&context, &plan)).collect::<Result<_>>()?,
             in_flight: VecDeque::with_capacity(SLOTS),
@@ -221,15 +228,13 @@ impl CudaExecutor {
             assert_eq!(image.format().storage(image.size()), self.plan.buffers[id.0].storage());
         }
         let mut staging = self.staging.take();
-        let own_rows =
-            |input: usize| Rows::host(images[input].bytes().as_ptr(), images[input].stride_bytes());
         // SAFETY: the shapes were checked above, and the caller keeps the images and the staged copy intact.
-        let copy = |input, rows| unsafe { self.copy_in(&self.upload, slot, input, rows) };
-        let queued = match &mut staging {
-            Some(staging) => {
-                staging.pinned(images[1], || copy(0, own_rows(0))).and_then(|rows| copy(1, rows))
+        let copy = |(input, rows)| unsafe { self.copy_in(&self.upload, slot, input, rows) };
+        let queued = match (&mut staging, images.first_chunk()) {
+            (Some(staging), Some(pair)) => {
+                staging.with_pinned(pair, |rows| rows.into_iter().enumerate().try_for_each(copy))
             }
-            None => (0..images.len()).try_for_each(|input| copy(input, own_rows(input))),
+            _ => images.iter().map(rows_of).enumerate().try_for_each(copy),
         };
         self.staging = staging;
         queued
