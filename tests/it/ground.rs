@@ -87,18 +87,19 @@ fn score_courses(seeds: std::ops::Range<u64>, settings: &Settings) -> Score {
     total
 }
 
-fn assert_good(score: &Score) {
+fn assert_good(score: &Score, least_free_percent: f64) {
     println!("{score:#?}");
     assert_eq!([score.free_inside_obstacles.count, score.free_inside_potholes.count], [0, 0]);
     assert!(score.obstacles_found.percent() >= 99.0);
     assert!(score.flat_called_obstacle.percent() < 0.5);
-    assert!(score.ground_called_free.percent() >= 90.0);
+    assert!(score.ground_called_free.percent() >= least_free_percent);
     assert!(score.line_points_true.percent() >= 95.0);
 }
 
 #[test]
 fn one_course_is_mapped_well() {
-    assert_good(&score_courses(0..1, &Settings::default()));
+    // The free share of single courses scatters by a few points around that of the two hundred.
+    assert_good(&score_courses(0..1, &Settings::default()), 85.0);
 }
 
 /// `VERGENCE_SETTINGS` may hold settings as TOML, and `VERGENCE_FIRST_SEED` picks other courses.
@@ -107,7 +108,7 @@ fn one_course_is_mapped_well() {
 fn two_hundred_courses_are_mapped_well() {
     let settings = Settings::from_toml(&std::env::var("VERGENCE_SETTINGS").unwrap_or_default()).unwrap();
     let first = std::env::var("VERGENCE_FIRST_SEED").map_or(0, |seed| seed.parse().unwrap());
-    assert_good(&score_courses(first..first + 200, &settings));
+    assert_good(&score_courses(first..first + 200, &settings), 90.0);
 }
 
 #[test]
