@@ -72,8 +72,8 @@ pub struct Settings {
     pub backend: Backend,
     /// Which card the CUDA backend uses, as `vergence devices` numbers them.
     pub gpu: usize,
-    /// Threads of the CPU backend; one per core if `None`. From eight on, CUDA uses eight
-    /// to copy frames out of ordinary memory.
+    /// Threads of the CPU backend; one per core if `None`. CUDA uses up to eight to copy
+    /// frames out of ordinary memory.
     pub threads: Option<usize>,
     /// How disparity is found.
     pub matcher: Matcher,

@@ -9,6 +9,7 @@ mod crew;
 mod level;
 mod ops;
 mod sheet;
+mod streaming;
 #[cfg(test)]
 mod tests;
 mod vector;
@@ -16,6 +17,7 @@ mod vector;
 pub(crate) use crew::{Crew, band_rows};
 pub(crate) use level::{Chosen, Level, Simd, vectorized};
 pub(crate) use sheet::Sheet;
+pub(crate) use streaming::copy_past_cache;
 pub(crate) use vector::{Vector, prefetch};
 
 /// The bytes of the widest vector, which are also those of a cache line.

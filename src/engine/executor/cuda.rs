@@ -219,22 +219,29 @@ impl CudaExecutor {
         stream.record(&self.slots[slot].uploaded[input])
     }
 
-    /// Queues the uploads of a frame.
+    /// Queues a whole frame.
     ///
     /// # Safety
-    /// The images must live, and no other frame may be uploaded, until the upload stream is idle.
-    unsafe fn upload(&mut self, slot: usize, images: &[ImageView<'_>]) -> Result<()> {
+    /// The images must live, and no other frame may be queued, until the upload stream is idle. `block`
+    /// must live until the download streams are.
+    unsafe fn enqueue_frame(
+        &mut self,
+        slot: usize,
+        images: &[ImageView<'_>],
+        outputs: Outputs,
+        block: &mut [u8],
+    ) -> Result<()> {
         for (id, image) in self.plan.inputs.iter().zip(images) {
             assert_eq!(image.format().storage(image.size()), self.plan.buffers[id.0].storage());
         }
         let mut staging = self.staging.take();
         // SAFETY: the shapes were checked above, and the caller keeps the images and the staged copy intact.
         let copy = |(input, rows)| unsafe { self.copy_in(&self.upload, slot, input, rows) };
+        // SAFETY: the caller keeps the block alive.
+        let mut the_rest = || unsafe { self.enqueue(slot, outputs, block) };
         let queued = match (&mut staging, images.first_chunk()) {
-            (Some(staging), Some(pair)) => {
-                staging.with_pinned(pair, |rows| rows.into_iter().enumerate().try_for_each(copy))
-            }
-            _ => images.iter().map(rows_of).enumerate().try_for_each(copy),
+            (Some(staging), Some(pair)) => staging.with_pinned(pair, copy, the_rest),
+            _ => images.iter().map(rows_of).enumerate().try_for_each(copy).and_then(|()| the_rest()),
         };
         self.staging = staging;
         queued
@@ -303,8 +310,7 @@ impl Executor for CudaExecutor {
         self.prepare(slot, outputs)?;
         // SAFETY: the wait below outlasts the upload. The lease stays in `in_flight` until its download
         // is done, or until `drop` has waited for the streams.
-        let queued =
-            unsafe { self.upload(slot, images).and_then(|()| self.enqueue(slot, outputs, lease.as_mut())) };
+        let queued = unsafe { self.enqueue_frame(slot, images, outputs, lease.as_mut()) };
         self.in_flight.push_back((slot, lease));
         self.latest_slot = slot;
         let uploaded = self.upload.synchronize();

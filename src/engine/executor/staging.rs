@@ -5,10 +5,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::cuda::{Context, Pinned, Rows};
+use crate::simd::copy_past_cache;
 use crate::{Error, ImageView, Result, Size};
 
-/// With the caller's. Half as many are no faster than the driver, which uploads while it copies.
-const THREADS: usize = 8;
+/// With the caller's.
+const MOST_THREADS: usize = 8;
 /// A smaller frame is copied before a thread has woken.
 const LEAST_BYTES: usize = 512 << 10;
 const BAND_BYTES: usize = 64 << 10;
@@ -28,12 +29,12 @@ impl Staging {
     /// For pairs of frames of this many bytes and rows, if it pays. 0 threads means one per core.
     pub fn new(context: &Arc<Context>, storage: Size, threads: usize) -> Result<Option<Self>> {
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-        let threads = if threads == 0 { cores() } else { threads };
-        if threads < THREADS || storage.pixels() < LEAST_BYTES {
+        let threads = if threads == 0 { cores() } else { threads }.min(MOST_THREADS);
+        if threads == 1 || storage.pixels() < LEAST_BYTES {
             return Ok(None);
         }
         let helpers = rayon::ThreadPoolBuilder::new()
-            .num_threads(THREADS - 1)
+            .num_threads(threads - 1)
             .thread_name(|index| format!("vergence-copy-{index}"))
             .build()
             .map_err(|cause| {
@@ -43,42 +44,46 @@ impl Staging {
         Ok(Some(Self { context: context.clone(), buffers: [buffer()?, buffer()?], storage, helpers }))
     }
 
-    /// Calls `upload` with the pair's rows in pinned memory: their own if they lie there, or else a copy,
-    /// which lasts until the next call.
+    /// Calls `upload` with each frame's index and its rows in pinned memory: its own if they lie there, or
+    /// else a copy, which lasts until the next call. `then` follows at once, without waiting for late helpers.
     pub fn with_pinned(
         &mut self,
         pair: &[ImageView<'_>; 2],
-        upload: impl FnOnce([Rows; 2]) -> Result<()>,
+        upload: impl Fn((usize, Rows)) -> Result<()>,
+        then: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         if Pinned::holds(&self.context, pair[0].bytes())? {
-            return upload(pair.each_ref().map(rows_of));
+            return pair.iter().map(rows_of).enumerate().try_for_each(upload).and_then(|()| then());
         }
         let (row_bytes, band_rows) = (self.storage.width, BAND_BYTES.div_ceil(self.storage.width));
         let staged = self.buffers.each_mut().map(|buffer| Rows::host(buffer.as_mut().as_ptr(), row_bytes));
-        let bands = Mutex::new(self.buffers.iter_mut().zip(pair).flat_map(|(buffer, image)| {
-            let (bands, stride) = (buffer.as_mut().chunks_mut(band_rows * row_bytes), image.stride_bytes());
-            bands
-                .zip(image.bytes().chunks(band_rows.saturating_mul(stride)))
-                .map(move |(to, from)| (to, from, stride))
-        }));
-        let rows_left = AtomicUsize::new(2 * self.storage.height);
-        let next = || bands.lock().unwrap_or_else(PoisonError::into_inner).next();
-        let copy = || {
-            while let Some((to, from, stride)) = next() {
-                for (to, from) in to.chunks_exact_mut(row_bytes).zip(from.chunks(stride)) {
-                    to.copy_from_slice(&from[..row_bytes]);
-                }
-                rows_left.fetch_sub(to.len() / row_bytes, Ordering::Release);
-            }
+        let rows_left = [(); 2].map(|()| AtomicUsize::new(self.storage.height));
+        let bands =
+            Mutex::new(self.buffers.iter_mut().zip(pair).enumerate().flat_map(|(side, (buffer, image))| {
+                let from = image.bytes().chunks(band_rows.saturating_mul(image.stride_bytes()));
+                buffer
+                    .as_mut()
+                    .chunks_mut(band_rows * row_bytes)
+                    .zip(from)
+                    .map(move |(to, from)| (side, to, from))
+            }));
+        let copy_band = || {
+            let (side, to, from) = bands.lock().unwrap_or_else(PoisonError::into_inner).next()?;
+            let rows = from.chunks(pair[side].stride_bytes()).map(|row| &row[..row_bytes]);
+            copy_past_cache(to.chunks_exact_mut(row_bytes).zip(rows));
+            rows_left[side].fetch_sub(to.len() / row_bytes, Ordering::Release);
+            Some(())
         };
         // The caller neither waits for the helpers to wake nor falls asleep itself: each takes longer than a band.
         self.helpers.in_place_scope(|scope| {
-            scope.spawn_broadcast(|_, _| copy());
-            copy();
-            while rows_left.load(Ordering::Acquire) > 0 {
-                std::thread::yield_now();
-            }
-            upload(staged)
+            scope.spawn_broadcast(|_, _| while copy_band().is_some() {});
+            staged.into_iter().enumerate().try_for_each(|(side, rows)| {
+                while rows_left[side].load(Ordering::Acquire) > 0 {
+                    copy_band().unwrap_or_else(std::thread::yield_now);
+                }
+                upload((side, rows))
+            })?;
+            then()
         })
     }
 }
