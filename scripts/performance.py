@@ -281,7 +281,8 @@ def plot(gpu: Json, accuracy: Json, path: Path) -> None:
         for name, row in times.items():
             point = row[PLOTTED_ROW], statistics.mean(error for error, _, _ in scores[name])
             axes.plot(*point, "o", color=color)
-            axes.annotate(name, point, xytext=(6, 3), textcoords="offset points", color=color)
+            offset = (6, -11) if name in ("libSGM 8 paths", "ssd fast") else (6, 3)
+            axes.annotate(name, point, xytext=offset, textcoords="offset points", color=color)
     axes.set(
         xscale="log",
         xlabel=f"milliseconds at 1280×720×128, {gpu['card']}",
