@@ -92,9 +92,11 @@ fn sweep(kind: &str, places: usize, phrases: &[&str]) {
         let mut errors = 0;
         loop {
             let outcome = start(Backend::Cuda).and_then(|mut engine| {
-                // After a failure the engine must keep failing, and not hand out stale results.
-                drive(&mut engine)
-                    .inspect_err(|error| assert_eq!(engine.collect().err().as_ref(), Some(error)))
+                drive(&mut engine).inspect_err(|error| {
+                    assert_ne!(kind, "memory", "a frame allocated device or pinned memory");
+                    // After a failure the engine must keep failing, and not hand out stale results.
+                    assert_eq!(engine.collect().err().as_ref(), Some(error));
+                })
             });
             match outcome {
                 // A fault while the engine is dropped spoils nothing.
