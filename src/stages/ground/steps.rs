@@ -1,26 +1,18 @@
 //! The map's stages: each one's buffers, its loops and its launches.
 
-use bytemuck::Pod;
-
 use super::classify::{self, Evidence};
 use super::estimate::{self, Search, Trial};
 use super::scan::{self, Reach};
 use super::surface::{self, Patch, Survey, UNSEEN};
 use super::{Beam, Cell, Pose, Setup, upright};
 use crate::Size;
-use crate::image::Plane;
-use crate::plan::{Buf, Kernels, Memory, Source, Stage, Worker, kernel_source};
+use crate::plan::{Buf, Kernels, Memory, Source, Stage, kernel_source};
 use crate::stages::matching::Match;
 
 const ESTIMATE: Source = kernel_source!("ground_estimate.cu", "ground.cuh");
 const EVIDENCE: Source = kernel_source!("ground_evidence.cu", "ground.cuh");
 const MAP: Source = kernel_source!("ground_map.cu", "ground.cuh");
 const WARP: usize = 32;
-
-/// Fills a plane on one thread for the reference, and on all of them for the CPU backend.
-fn fill<T: Pod + Send>(plane: &mut Plane<T>, parallel: bool, value: impl Fn(usize, usize) -> T + Sync) {
-    if parallel { plane.par_fill_with(value) } else { plane.fill_with(value) }
-}
 
 pub(super) struct Estimate {
     pub setup: Setup,
@@ -85,7 +77,6 @@ impl Stage for Upright {
     }
 }
 
-#[derive(Clone, Copy)]
 pub(super) struct Surface {
     pub setup: Setup,
     pub pose: Buf<Pose>,
@@ -94,24 +85,13 @@ pub(super) struct Surface {
     pub patches: Buf<Patch>,
 }
 
-impl Surface {
-    fn run(&self, memory: &Memory, parallel: bool) {
+impl Stage for Surface {
+    fn reference(&self, memory: &Memory) {
         let (pose, matches, paint) =
             (&memory.read(self.pose)[(0, 0)], &*memory.read(self.matches), &*memory.read(self.paint));
         let survey =
             Survey { setup: &self.setup, pose, matches, paint, probes: surface::probes(&self.setup) };
-        fill(&mut memory.write(self.patches), parallel, |column, row| survey.patch(column, row));
-    }
-}
-
-impl Stage for Surface {
-    fn reference(&self, memory: &Memory) {
-        self.run(memory, false);
-    }
-
-    fn cpu(&self) -> Option<Worker> {
-        let stage = *self;
-        Some(Box::new(move |memory| stage.run(memory, true)))
+        memory.write(self.patches).par_fill_with(|column, row| survey.patch(column, row));
     }
 
     fn cuda(&self, kernels: &mut Kernels) {
@@ -131,7 +111,6 @@ impl Stage for Surface {
     }
 }
 
-#[derive(Clone, Copy)]
 pub(super) struct Classify {
     pub setup: Setup,
     pub pose: Buf<Pose>,
@@ -142,32 +121,21 @@ pub(super) struct Classify {
     pub heights: Buf<i16>,
 }
 
-impl Classify {
-    fn run(&self, memory: &Memory, parallel: bool) {
+impl Stage for Classify {
+    fn reference(&self, memory: &Memory) {
         let (pose, patches, areas) =
             (&memory.read(self.pose)[(0, 0)], &*memory.read(self.patches), &*memory.read(self.areas));
         let evidence = Evidence { setup: &self.setup, pose, patches, areas };
         let (mut draft, mut cells) = (memory.write(self.draft), memory.write(self.cells));
-        fill(&mut draft, parallel, |column, row| evidence.cell(column, row));
+        draft.par_fill_with(|column, row| evidence.cell(column, row));
         let draft = &*draft;
-        fill(&mut cells, parallel, |column, row| {
+        cells.par_fill_with(|column, row| {
             classify::with_margin(&self.setup, patches, draft, column, row) as u8
         });
         memory.write(self.heights).fill_with(|column, row| match Cell::from_byte(cells[(column, row)]) {
             Cell::Free | Cell::Line => patches[(column, row)].height_mm,
             _ => UNSEEN,
         });
-    }
-}
-
-impl Stage for Classify {
-    fn reference(&self, memory: &Memory) {
-        self.run(memory, false);
-    }
-
-    fn cpu(&self) -> Option<Worker> {
-        let stage = *self;
-        Some(Box::new(move |memory| stage.run(memory, true)))
     }
 
     fn cuda(&self, kernels: &mut Kernels) {
