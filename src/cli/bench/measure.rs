@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Sample;
 use crate::cuda::{Card, Context};
 use crate::engine::executor::predicted_bytes;
-use crate::plan::Step;
+use crate::plan::{Kernels, Step};
 use crate::{Backend, Engine, Error, Image, Matcher, Outputs, Preset, Program, Result, Size};
 
 pub(super) const FORMAT_VERSION: u32 = 1;
@@ -98,7 +98,7 @@ pub(super) fn all(sample: &Sample, runs: Option<usize>) -> Result<Report> {
     let (program, program_ms) = timed(|| Program::new(config.clone()));
     let program = program?;
     let plan = program.plan().clone();
-    let predicted_device_bytes = context.as_ref().map_or(0, |_| predicted_bytes(&plan));
+    let predicted_device_bytes = context.as_ref().map_or(0, |_| predicted_bytes(&plan, &Kernels::of(&plan)));
     if predicted_device_bytes > 0 {
         eprintln!("predicted device memory: {:.1} MiB", super::table::mebibytes(predicted_device_bytes));
     }

@@ -79,11 +79,9 @@ fn allocations<'a>(plan: &'a Plan, kernels: &'a Kernels) -> impl Iterator<Item =
     })
 }
 
-/// The device memory that `plan` will take.
-pub(crate) fn predicted_bytes(plan: &Plan) -> usize {
-    allocations(plan, &Kernels::of(plan))
-        .map(|(storage, copies)| copies * Pitched::predicted_bytes(storage))
-        .sum()
+/// The device memory that `plan` will take with these kernels.
+pub(crate) fn predicted_bytes(plan: &Plan, kernels: &Kernels) -> usize {
+    allocations(plan, kernels).map(|(storage, copies)| copies * Pitched::predicted_bytes(storage)).sum()
 }
 
 impl CudaExecutor {
@@ -107,7 +105,8 @@ impl CudaExecutor {
         threads: usize,
     ) -> Result<Self> {
         let context = Context::new(Card::choose(gpu)?)?;
-        let (needed, (free, _)) = (predicted_bytes(&plan), context.memory()?);
+        let kernels = Kernels::of(&plan);
+        let (needed, (free, _)) = (predicted_bytes(&plan, &kernels), context.memory()?);
         if needed > free {
             return Err(Error::Unavailable(format!(
                 "too little device memory: {} MiB are needed and {} has {} free; use smaller frames, fewer disparities or a faster preset",
@@ -116,7 +115,6 @@ impl CudaExecutor {
                 free >> 20
             )));
         }
-        let kernels = Kernels::of(&plan);
         let mut modules = Modules::new(&context, instructions)?;
         modules.load(&kernels)?;
         let copies = |(storage, copies)| {
