@@ -15,7 +15,8 @@ impl Results {
         Drift::of(probes, drift::image_size(self.program().plan())?, self.geometry())
     }
 
-    pub(super) fn drift_warnings(&self) -> Vec<Warning> {
+    /// With the scene known to be out of range, unmatched corners say nothing more.
+    pub(super) fn drift_warnings(&self, is_out_of_range: bool) -> Vec<Warning> {
         let warning = |drift: Drift| {
             let message = format!(
                 "the rig has drifted: rows are {:.1} px apart on average ({:+.1} px down the middle), which spoils matching; \
@@ -26,11 +27,13 @@ impl Results {
         };
         match (self.drift(), self.values(drift::PROBES)) {
             (Some(drift), _) if drift.row_error_px >= WARNING_PX => vec![warning(drift)],
-            (None, Some((probes, _))) if drift::corners_go_unmatched(probes) => vec![Warning::new(
-                "unmatched",
-                "hardly any of the scene's corners is found in the other image: the rows may be far apart, or the \
+            (None, Some((probes, _))) if !is_out_of_range && drift::corners_go_unmatched(probes) => {
+                vec![Warning::new(
+                    "unmatched",
+                    "hardly any of the scene's corners is found in the other image: the rows may be far apart, or the \
                  scene outside the disparity range; `vergence doctor` tells which",
-            )],
+                )]
+            }
             _ => Vec::new(),
         }
     }

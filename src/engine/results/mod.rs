@@ -115,10 +115,7 @@ impl Results {
         {
             warnings.extend(probe::warnings(probes, range));
         }
-        // With the scene out of range, unmatched corners say nothing more.
-        let is_explained = !warnings.is_empty();
-        let drift = self.drift_warnings().into_iter();
-        warnings.extend(drift.filter(|warning| !(is_explained && warning.code == "unmatched")));
+        warnings.extend(self.drift_warnings(!warnings.is_empty()));
         warnings.extend(self.line_warnings());
         warnings.extend(self.ground_warnings());
         warnings
