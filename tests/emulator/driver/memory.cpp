@@ -239,27 +239,6 @@ EXPORT Result cuMemsetD8Async(size_t address, unsigned char value, size_t count,
     return fill_async(__func__, {address, 0, value, 1, count, 1}, stream);
 }
 
-EXPORT Result cuMemsetD2D8Async(size_t address, size_t pitch, unsigned char value, size_t width, size_t height, Handle stream) {
-    return fill_async(__func__, {address, pitch, value, 1, width, height}, stream);
-}
-
-EXPORT Result cuPointerGetAttribute(void* value, int which, size_t address) {
-    return call(__func__, Needs::Driver, [&] {
-        const Allocation* allocation = find(address);
-        if (!allocation) return InvalidValue;
-        const auto answer = [&](auto result) { return memcpy(value, &result, sizeof result), Success; };
-        switch (which) {  // `CUpointer_attribute`
-            case 2: return answer(allocation->type);
-            case 3: return answer(address);  // as the device sees it
-            case 8: return answer(0);        // managed
-            case 9: return answer(0);        // device ordinal
-            case 11: return answer(allocation->start());
-            case 12: return answer(allocation->size());
-            default: return refuse(InvalidValue, "attribute %d is not emulated", which);
-        }
-    });
-}
-
 EXPORT Result cuPointerGetAttributes(unsigned count, const int* which, void** values, size_t address) {
     return call(__func__, Needs::Driver, [&] {
         if (count != 1 || *which != 2) return refuse(InvalidValue, "only the memory's type is emulated");
