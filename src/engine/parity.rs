@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::executor::{CudaExecutor, Executor, HostExecutor, Instructions};
+use super::run_frame;
 use crate::plan::Plan;
 use crate::{ImageView, Outputs, Result};
 
@@ -23,30 +24,33 @@ impl std::fmt::Display for Candidate {
     }
 }
 
-/// Runs `frames` through the reference and through each candidate. Returns, for each candidate, the
-/// first place where it differs, in words.
-pub(crate) fn differences(
-    plan: &Arc<Plan>,
+/// What the reference made of some frames.
+pub(crate) struct Expected<'a> {
+    plan: &'a Arc<Plan>,
     outputs: Outputs,
-    frames: &[&[ImageView<'_>]],
-    candidates: &[Candidate],
-) -> Result<Vec<Option<String>>> {
-    let run = |executor: &mut dyn Executor| {
-        frames.iter().try_for_each(|images| super::run_frame(executor, plan, outputs, images))
-    };
-    let mut reference = HostExecutor::new(plan.clone(), false, 0)?;
-    run(&mut reference)?;
-    let compare = |candidate: &Candidate| {
-        let mut executor: Box<dyn Executor> = match *candidate {
+    frames: &'a [&'a [ImageView<'a>]],
+    reference: HostExecutor,
+}
+
+impl<'a> Expected<'a> {
+    pub fn of(plan: &'a Arc<Plan>, outputs: Outputs, frames: &'a [&'a [ImageView<'a>]]) -> Result<Self> {
+        let mut reference = HostExecutor::new(plan.clone(), false, 0)?;
+        frames.iter().try_for_each(|images| run_frame(&mut reference, plan, outputs, images))?;
+        Ok(Self { plan, outputs, frames, reference })
+    }
+
+    /// Runs the frames through `candidate`, and returns the first place where it differs, in words.
+    pub fn difference(&mut self, candidate: Candidate) -> Result<Option<String>> {
+        let Self { plan, outputs, frames, .. } = *self;
+        let mut executor: Box<dyn Executor> = match candidate {
             Candidate::Cpu { threads } => Box::new(HostExecutor::new(plan.clone(), true, threads)?),
             Candidate::Cuda { gpu, instructions } => {
                 Box::new(CudaExecutor::new(plan.clone(), outputs, gpu, instructions, 0)?)
             }
         };
-        run(&mut *executor)?;
-        first_difference(plan, &mut reference, &mut *executor)
-    };
-    candidates.iter().map(compare).collect()
+        frames.iter().try_for_each(|images| run_frame(&mut *executor, plan, outputs, images))?;
+        first_difference(plan, &mut self.reference, &mut *executor)
+    }
 }
 
 fn first_difference(

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::engine::executor::{Executor, Instructions};
-use crate::engine::parity::{self, Candidate};
+use crate::engine::parity::{Candidate, Expected};
 use crate::image::Plane;
 use crate::plan::{Buf, Element, Export, Plan};
 use crate::{Backend, Output, Outputs, Settings, Size};
@@ -68,11 +68,11 @@ pub fn run(plan: Plan) -> Finished {
 
 /// Runs every stage of `plan` on every backend, and asserts that all give the reference's bytes.
 pub fn run_everywhere(plan: Plan) -> Finished {
-    let (plan, candidates) = (keep_all(plan), candidates());
-    let differences =
-        parity::differences(&plan, ANY, &[&[]], &candidates).unwrap_or_else(|error| panic!("{error}"));
-    for (candidate, difference) in candidates.iter().zip(differences) {
+    let plan = keep_all(plan);
+    let mut expected = Expected::of(&plan, ANY, &[&[]]).unwrap();
+    for candidate in candidates() {
+        let difference = expected.difference(candidate).unwrap_or_else(|error| panic!("{error}"));
         assert_eq!(difference, None, "{candidate:?}");
     }
-    run_on(Backend::Cpu, plan)
+    run_on(Backend::Cpu, plan.clone())
 }

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use super::sample::Sample;
 use crate::cuda::{Card, Nvrtc};
 use crate::engine::executor::{Instructions, unit};
-use crate::engine::parity::{self, Candidate};
+use crate::engine::parity::{Candidate, Expected};
 use crate::plan::Kernels;
 use crate::{Backend, Result, Size};
 
@@ -59,18 +59,10 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
     for size in args.size {
         let mut cases = cases::at(size)?;
         cases.retain(|case| case.name.contains(&args.only));
-        let findings: Vec<_> =
-            cases.par_iter().map(|case| differences(case, &candidates)).collect::<Result<_>>()?;
-        for (case, found) in cases.iter().zip(findings) {
-            let verdict =
-                if found.is_empty() { "ok".into() } else { format!("FAILED: {}", found.join("; ")) };
-            super::print(format!(
-                "{:<26}{:>3} stages  {verdict}",
-                case.name,
-                case.program.plan().steps.len()
-            ))?;
-            (run, failed) = (run + 1, failed + usize::from(!found.is_empty()));
+        for batch in cases.chunks(rayon::current_num_threads()) {
+            failed += check(batch, &candidates)?;
         }
+        run += cases.len();
     }
     ensure!(run > 0, "no case has {:?} in its name; leave out --only to see them all", args.only);
     ensure!(failed == 0, "{failed} of {run} cases differ from the reference; do not trust this backend here");
@@ -99,16 +91,33 @@ fn candidates(args: &Args, instructions: Instructions) -> anyhow::Result<Vec<Can
     }
 }
 
-fn differences(case: &Case, candidates: &[Candidate]) -> Result<Vec<String>> {
-    let [left, right] = case.pair.each_ref().map(|image| image.view());
+/// Prints each case's verdict, and returns how many failed.
+///
+/// The references run side by side, but the backends take one case at a time: compute-sanitizer's racecheck
+/// loses track of launches when many threads share the card.
+fn check(cases: &[Case], candidates: &[Candidate]) -> anyhow::Result<usize> {
     // A first frame unlike the second shows whatever a stage wrongly keeps.
-    let frames: [&[_]; 2] = [&[left, left], &[left, right]];
-    let found = parity::differences(case.program.plan(), case.program.config().outputs, &frames, candidates)?;
-    Ok(candidates
+    let views: Vec<_> = cases
         .iter()
-        .zip(found)
-        .filter_map(|(candidate, found)| Some(format!("on {candidate}, {}", found?)))
-        .collect())
+        .map(|Case { pair: [left, right], .. }| [left, right].map(|other| [left.view(), other.view()]))
+        .collect();
+    let frames: Vec<_> = views.iter().map(|pairs| pairs.each_ref().map(|pair| &pair[..])).collect();
+    let expected: Vec<_> = cases
+        .par_iter()
+        .zip(&frames)
+        .map(|(case, frames)| Expected::of(case.program.plan(), case.program.config().outputs, frames))
+        .collect::<Result<_>>()?;
+    let mut failed = 0;
+    for (case, mut expected) in cases.iter().zip(expected) {
+        let mut found = Vec::new();
+        for &candidate in candidates {
+            found.extend(expected.difference(candidate)?.map(|place| format!("on {candidate}, {place}")));
+        }
+        let verdict = if found.is_empty() { "ok".into() } else { format!("FAILED: {}", found.join("; ")) };
+        super::print(format!("{:<26}{:>3} stages  {verdict}", case.name, case.program.plan().steps.len()))?;
+        failed += usize::from(!found.is_empty());
+    }
+    Ok(failed)
 }
 
 /// Compiles each kernel once, with the constants of the first case that launches it.
