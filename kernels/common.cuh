@@ -51,7 +51,7 @@ INLINE int confidence_of(Match match) { return match >> 24; }
 INLINE bool is_valid(Match match) { return reason_of(match) == VALID; }
 INLINE bool has_level(Match match) { return is_valid(match) || reason_of(match) == FILLED; }
 INLINE float sigma_px(Match match) { return 0.2f + (float)(255 - confidence_of(match)) * (1.0f / 512.0f); }
-// A match that was turned down. It keeps its level, which tells too near from too far.
+// A match that was turned down. It keeps its level, which tells at which end it left the range.
 INLINE Match reject(Match match, Reason reason) { return make_match(level_of(match), reason, 0); }
 INLINE float disparity_px(Match match, int min_disparity) {
     return (float)(min_disparity * LEVELS_PER_PIXEL + level_of(match)) * (1.0f / LEVELS_PER_PIXEL);

@@ -24,8 +24,7 @@ KERNEL void depth(Plane<Match> matches, Plane<float> out, View view) {
     for_pixel(matches, out, view, [&](Match match, float parallax, bool finite, int, int) {
         if (finite) return view.focal_baseline / parallax;
         if (has_level(match)) return infinity();
-        if (reason_of(match) != OUT_OF_RANGE) return not_a_number();
-        return level_of(match) == 0 ? infinity() : -infinity();
+        return reason_of(match) == OUT_OF_RANGE && level_of(match) > 0 ? -infinity() : not_a_number();
     });
 }
 

@@ -74,7 +74,7 @@ impl Match {
         0.2 + f32::from(255 - self.confidence) * (1.0 / 512.0)
     }
 
-    /// The match turned down. It keeps its level, which tells too near from too far.
+    /// The match turned down. It keeps its level, which tells at which end it left the range.
     #[inline]
     pub fn reject(self, reason: Reason) -> Self {
         Self { level: self.level, reason: reason as u8, confidence: 0 }

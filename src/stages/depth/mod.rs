@@ -71,9 +71,9 @@ impl View {
         match self.parallax_px(found) {
             Some(parallax) => self.focal_baseline / parallax,
             None if found.has_level() => f32::INFINITY,
-            None if found.reason != Reason::OutOfRange as u8 => NAN,
-            None if found.level == 0 => f32::INFINITY,
-            None => f32::NEG_INFINITY,
+            // Something too near can land on the range's far end by chance, and "too far" would clear it.
+            None if found.reason == Reason::OutOfRange as u8 && found.level > 0 => f32::NEG_INFINITY,
+            None => NAN,
         }
     }
 
@@ -161,6 +161,7 @@ mod tests {
         let view = View::new(RANGE, &geometry());
         assert!(view.depth_m(at(30, Reason::Occluded)).is_nan());
         assert_eq!(view.depth_m(at(59, Reason::OutOfRange)), f32::NEG_INFINITY);
+        assert!(view.depth_m(at(RANGE.min, Reason::OutOfRange)).is_nan());
         assert_eq!(view.depth_m(at(10, Reason::Valid)), f32::INFINITY);
         assert_eq!(view.sigma_m(at(30, Reason::Filled)), f32::INFINITY);
     }
