@@ -30,8 +30,8 @@ impl Results {
             (None, Some((probes, _))) if !is_out_of_range && drift::corners_go_unmatched(probes) => {
                 vec![Warning::new(
                     "unmatched",
-                    "hardly any of the scene's corners is found in the other image: the rows may be far apart, or the \
-                 scene outside the disparity range; `vergence doctor` tells which",
+                    "hardly any of the scene's corners is found in the other image: left and right may be swapped, the \
+                 rows far apart, or the scene outside the disparity range; `vergence doctor` tells which",
                 )]
             }
             _ => Vec::new(),
