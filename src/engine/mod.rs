@@ -16,7 +16,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 pub use device::DeviceBuffer;
-use executor::{CudaExecutor, Executor, HostExecutor, Instructions, SLOTS};
+use executor::{CudaExecutor, Executor, HostExecutor, Instructions, SLOTS, trace};
 pub use pool::ImagePool;
 use pool::Pool;
 pub use program::{Config, Program};
@@ -138,7 +138,7 @@ impl Engine {
             }
         }
         let lease = self.has_room().then(|| self.results.take()).flatten().ok_or(Error::Busy)?;
-        let started = self.executor.start(&[left, right], self.selected, lease);
+        let started = trace::named("submit", || self.executor.start(&[left, right], self.selected, lease));
         self.watch(started)?;
         let (sequence, outputs) = (self.next_sequence, self.selected);
         self.pending.push_back(Ticket { program: self.program.clone(), outputs, sequence, time_ns });
@@ -150,7 +150,7 @@ impl Engine {
     pub fn collect(&mut self) -> Result<Option<Results>> {
         self.check_health()?;
         let Some(ticket) = self.pending.pop_front() else { return Ok(None) };
-        let finished = self.executor.finish();
+        let finished = trace::named("collect", || self.executor.finish());
         Ok(Some(Results::new(ticket, self.watch(finished)?)))
     }
 

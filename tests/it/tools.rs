@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::vergence;
+use crate::{skipped, vergence};
 
 fn stdout_of(args: &[&str]) -> String {
     String::from_utf8(vergence().args(args).assert().success().get_output().stdout.clone()).unwrap()
@@ -83,6 +83,42 @@ fn bench_compares_with_a_saved_run_and_refuses_other_files() {
 fn bench_refuses_sizes_past_the_limits() {
     for size in ["4x4", "100000x100000"] {
         assert!(stderr_of_failed(&["bench", "--size", size]).contains("is not supported"));
+    }
+}
+
+#[test]
+fn a_profiler_is_told_each_stage_s_name() {
+    let folder = tempfile::tempdir().unwrap();
+    let profiler = folder.path().join("profiler.so");
+    let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/profiler.cpp");
+    match std::process::Command::new("g++").args(["-shared", "-fPIC", source, "-o"]).arg(&profiler).status() {
+        Ok(status) => assert!(status.success()),
+        Err(_) => return skipped("g++ is absent"),
+    }
+    for backend in ["cpu", "auto"] {
+        let mut bench = vergence();
+        bench.args([
+            "bench",
+            "--size",
+            "24x8",
+            "--write",
+            "left,right",
+            "--runs",
+            "1",
+            "--json",
+            "--backend",
+            backend,
+        ]);
+        let output = bench.env("NVTX_INJECTION64_PATH", &profiler).assert().success().get_output().clone();
+        let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+        if backend == "auto" && report["backend"] != "cuda" {
+            skipped("its CUDA part, because there is no driver");
+        }
+        let calls = String::from_utf8(output.stderr).unwrap();
+        for name in ["submit", "color left", "rectify right", "collect"] {
+            assert!(calls.contains(&format!("push {name}\n")), "{name} on {backend}: {calls}");
+        }
+        assert_eq!(calls.matches("push ").count(), calls.matches("pop\n").count());
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::Instructions;
+use super::{Instructions, trace};
 use crate::Result;
 use crate::cuda::{Compiler, Context, Event, Graph, GraphBuilder, Module, Pitched, Unit, driver_version};
 use crate::plan::{Arg, BufId, Command, Kernels, Launch, Spec};
@@ -37,7 +37,8 @@ pub(super) struct Gates<'a> {
 
 enum Node<'a> {
     Arrival(Gate<'a>),
-    Command(&'a Command),
+    /// With its stage's name.
+    Command(&'a str, &'a Command),
     Departure(Gate<'a>),
 }
 
@@ -45,7 +46,7 @@ impl Node<'_> {
     fn accesses(&self) -> Vec<(BufId, bool)> {
         match self {
             Self::Arrival((id, _)) => vec![(*id, true)],
-            Self::Command(command) => command.accesses(),
+            Self::Command(_, command) => command.accesses(),
             Self::Departure((id, _)) => vec![(*id, false)],
         }
     }
@@ -95,15 +96,17 @@ impl Modules {
     ) -> Result<Graph> {
         let commands = kernels.commands.iter().filter(|(step, _)| steps[*step]);
         let mut nodes: Vec<_> = gates.arrivals.into_iter().map(Node::Arrival).collect();
-        nodes.extend(commands.map(|(_, command)| Node::Command(command)));
+        nodes.extend(commands.map(|(step, command)| Node::Command(kernels.step_names[*step], command)));
         nodes.extend(gates.departures.into_iter().map(Node::Departure));
         let mut graph = GraphBuilder::new(&self.context)?;
         for (node, after) in nodes.iter().zip(dependencies(&nodes)) {
             match node {
                 Node::Arrival((_, event)) => graph.wait_for(&after, event)?,
                 Node::Departure((_, event)) => graph.record(&after, event)?,
-                Node::Command(Command::Fill(id, byte)) => graph.fill(&after, buffer(*id), *byte)?,
-                Node::Command(Command::Launch(launch)) => {
+                Node::Command(name, Command::Fill(id, byte)) => {
+                    trace::named(name, || graph.fill(&after, buffer(*id), *byte))?
+                }
+                Node::Command(name, Command::Launch(launch)) => {
                     let function = self.loaded[&self.unit(launch)].function(launch.entry)?;
                     let bytes = |arg: &Arg| match arg {
                         Arg::Input(id) | Arg::Output(id) => {
@@ -113,7 +116,9 @@ impl Modules {
                     };
                     let args: Vec<_> = launch.args.iter().map(bytes).collect();
                     // SAFETY: each stage passes its own kernels' arguments, and the tests run every launch.
-                    unsafe { graph.launch(&after, &function, [launch.grid, launch.block], &args) }?;
+                    let add =
+                        || unsafe { graph.launch(&after, &function, [launch.grid, launch.block], &args) };
+                    trace::named(name, add)?;
                 }
             }
         }
@@ -167,7 +172,8 @@ mod tests {
         kernels.launch(source, "2").input(a).output(c);
         kernels.launch(source, "3").input(a).input(b);
         kernels.fill(a, 0);
-        let commands: Vec<_> = kernels.commands.iter().map(|(_, command)| Node::Command(command)).collect();
+        let commands: Vec<_> =
+            kernels.commands.iter().map(|(_, command)| Node::Command("", command)).collect();
         assert_eq!(dependencies(&commands), [vec![], vec![0], vec![0], vec![1], vec![3, 2]]);
     }
 }

@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 
 use super::threads::Threads;
-use super::{Executor, SLOTS};
+use super::{Executor, SLOTS, room, trace};
 use crate::engine::pool::{Block, Lease};
-use crate::engine::program::{layout, result_bytes};
+use crate::engine::program::layout;
 use crate::plan::{BufId, Memory, Plan, Worker};
 use crate::simd::Chosen;
-use crate::{Error, ImageView, Outputs, Result};
+use crate::{ImageView, Outputs, Result};
 
 /// The share of a result that one thread copies at a time.
 const COPY_BYTES: usize = 256 << 10;
@@ -49,10 +49,10 @@ impl Stages {
         let start = Instant::now();
         let steps = self.plan.steps.iter().zip(&mut self.workers).zip(&self.chosen.0);
         for ((step, worker), _) in steps.filter(|(_, chosen)| **chosen) {
-            match worker {
+            trace::named(step.name, || match worker {
                 Some(worker) => worker(&self.memory),
                 None => step.stage.reference(&self.memory),
-            }
+            });
         }
         self.elapsed = start.elapsed();
         let (Some(lease), Some(outputs)) = (&mut self.lease, self.chosen.1) else { return };
@@ -65,33 +65,11 @@ impl Stages {
     }
 }
 
-/// What Linux could give us without swapping. Elsewhere it is not known.
-fn available_bytes() -> Option<usize> {
-    let text = std::fs::read_to_string("/proc/meminfo").ok()?;
-    let kibibytes = text.lines().find_map(|line| line.strip_prefix("MemAvailable:")?.strip_suffix("kB"))?;
-    kibibytes.trim().parse::<usize>().ok()?.checked_mul(1024)
-}
-
-/// Refuses a plan for which the system would sooner or later kill the process.
-fn check_memory(plan: &Plan, tuned: bool, available: usize) -> Result<()> {
-    let buffers = plan.used_buffers().map(|(_, spec)| spec.storage().pixels());
-    let scratch = plan.steps.iter().map(|step| step.stage.host_scratch_bytes(tuned));
-    let needed = buffers.chain(scratch).sum::<usize>() + result_bytes(plan);
-    if needed <= available {
-        return Ok(());
-    }
-    Err(Error::Unavailable(format!(
-        "too little memory: {} MiB are needed and {} are available; use smaller frames, fewer disparities or a faster preset",
-        needed >> 20,
-        available >> 20
-    )))
-}
-
 impl HostExecutor {
     /// Runs each stage's tuned code if `tuned`, and otherwise its reference. 0 threads means one per core.
     pub fn new(plan: Arc<Plan>, tuned: bool, threads: usize) -> Result<Self> {
         Chosen::checked()?;
-        check_memory(&plan, tuned, available_bytes().unwrap_or(usize::MAX))?;
+        room::check(&plan, tuned)?;
         let stages = Stages {
             memory: Memory::new(&plan),
             plan,
@@ -153,21 +131,5 @@ impl Executor for HostExecutor {
             self.threads.state().elapsed.as_secs_f64() * 1e3
         };
         Ok((0..runs).map(timed_run).collect())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::{Config, PixelFormat, Program, Size};
-
-    #[test]
-    fn a_volume_that_does_not_fit_is_refused() {
-        let mut config = Config::new(Size::new(4000, 3000), PixelFormat::Gray8);
-        config.settings.disparities = 512;
-        let program = Program::new(config).unwrap();
-        let refusal = check_memory(program.plan(), true, 2 << 30).unwrap_err().to_string();
-        assert!(refusal.contains("2048 are available") && refusal.contains("fewer disparities"), "{refusal}");
-        assert_eq!(check_memory(program.plan(), true, 8 << 30), Ok(()));
     }
 }

@@ -3,8 +3,10 @@
 mod cuda;
 mod graph;
 mod host;
+mod room;
 mod staging;
 mod threads;
+pub(super) mod trace;
 
 use std::sync::Arc;
 
