@@ -1,7 +1,11 @@
-"""Starts the node where stereo_image_proc.launch.py would start its own, with the same main arguments."""
+"""Starts the node where stereo_image_proc.launch.py would start its own, with the same arguments."""
+
+from pathlib import Path
 
 from launch import LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction
+from launch.conditions import IfCondition
+from launch.substitutions import LaunchConfiguration
 from launch_ros.actions import Node
 
 ARGUMENTS = {
@@ -9,37 +13,50 @@ ARGUMENTS = {
     "left_namespace": ("left", "The left camera's namespace, within it"),
     "right_namespace": ("right", "The right camera's namespace, within it"),
     "launch_image_proc": ("True", "True takes image_raw and rectifies it; False takes image_rect"),
-    "approximate_sync": ("False", "Pair images whose stamps differ a little"),
-    "disparity_range": ("128", "How many disparities to search"),
-    "min_disparity": ("0", "The smallest disparity to search"),
-    "use_color": ("True", "Give points2 the left image's colors"),
     "params_file": ("", "A YAML file of further parameters, which override these"),
 }
+# Each goes to the node only if it is given. The node names those that it has no use for.
+PARAMETERS = [
+    "approximate_sync",
+    "use_color",
+    "stereo_algorithm",
+    "min_disparity",
+    "disparity_range",
+    "speckle_size",
+    "speckle_range",
+    "disp12_max_diff",
+    "uniqueness_ratio",
+    "correlation_window_size",
+    "prefilter_cap",
+    "prefilter_size",
+    "texture_threshold",
+    "P1",
+    "P2",
+    "sgbm_mode",
+    "avoid_point_cloud_padding",
+]
 
 
 def nodes(context: LaunchContext) -> list[Node]:
-    given = {name: context.launch_configurations[name] for name in ARGUMENTS}
-    is_true = {name: text.lower() in ("true", "1") for name, text in given.items()}
-    parameters = {
-        "rectified": not is_true["launch_image_proc"],
-        "approximate_sync": is_true["approximate_sync"],
-        "use_color": is_true["use_color"],
-        "disparity_range": int(given["disparity_range"]),
-        "min_disparity": int(given["min_disparity"]),
-    }
+    given = context.launch_configurations
+    rectifies = IfCondition(LaunchConfiguration("launch_image_proc")).evaluate(context)
+    parameters = {name: LaunchConfiguration(name) for name in PARAMETERS if given[name]}
+    files = [given["params_file"]] if given["params_file"] else []
+    # Launch itself would only warn, and start the node without them.
+    if files and not Path(files[0]).is_file():
+        raise FileNotFoundError(f"params_file {files[0]} is no file; check the path")
     remappings = [
         (f"{side}/{topic}", f"{given[f'{side}_namespace']}/{topic}")
         for side in ("left", "right")
         for topic in ("image_raw", "image_rect", "camera_info")
     ]
-    files = [given["params_file"]] if given["params_file"] else []
     # With no package, the executable is looked for on PATH, where `cargo install` puts it.
     return [
         Node(
             executable="vergence-ros2",
             name="vergence",
             namespace=given["namespace"],
-            parameters=[parameters, *files],
+            parameters=[{"rectified": not rectifies, **parameters}, *files],
             remappings=remappings,
             output="screen",
         )
@@ -47,8 +64,9 @@ def nodes(context: LaunchContext) -> list[Node]:
 
 
 def generate_launch_description() -> LaunchDescription:
+    optional = dict.fromkeys(PARAMETERS, ("", "The node's parameter of this name"))
     declared = [
         DeclareLaunchArgument(name, default_value=default, description=description)
-        for name, (default, description) in ARGUMENTS.items()
+        for name, (default, description) in (ARGUMENTS | optional).items()
     ]
     return LaunchDescription([*declared, OpaqueFunction(function=nodes)])

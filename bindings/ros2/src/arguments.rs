@@ -28,6 +28,7 @@ pub struct Arguments {
     remappings: Vec<(String, String)>,
     /// By their dotted names.
     pub parameters: BTreeMap<String, Value>,
+    pub warnings: Vec<String>,
 }
 
 impl Arguments {
@@ -38,6 +39,7 @@ impl Arguments {
             namespace: "/".into(),
             remappings: Vec::new(),
             parameters: BTreeMap::new(),
+            warnings: Vec::new(),
         };
         // A parameter file is keyed by the node's name, which may be remapped after it.
         for (_, rule) in flags.iter().filter(|(flag, _)| matches!(*flag, "-r" | "--remap")) {
@@ -85,8 +87,12 @@ impl Arguments {
         File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
         ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is larger than {MAX_FILE_BYTES} bytes");
         let file: Value = serde_saphyr::from_str(&vergence::ros::decode_text(&bytes))?;
-        let found = self.take_sections("", &file);
-        ensure!(found, "it has no `ros__parameters` for {} or for /**", self.absolute("~"));
+        // A launch file may give one file to all of its nodes.
+        if !self.take_sections("", &file) {
+            let node = self.absolute("~");
+            self.warnings
+                .push(format!("{path} is ignored: it has no `ros__parameters` for {node} or for /**"));
+        }
         Ok(())
     }
 
@@ -196,6 +202,15 @@ mod tests {
             "/cam/ir1/camera_info"
         );
         assert!(parse("--ros-args -p oops").unwrap_err().to_string().contains(":="));
+    }
+
+    #[test]
+    fn a_file_that_launch_gives_to_all_nodes_may_be_for_others() {
+        let file = concat!(env!("CARGO_MANIFEST_DIR"), "/config/nav2_costmap.yaml");
+        let words = ["--ros-args", "-p", "use_sim_time:=True", "--params-file", file];
+        let arguments = Arguments::parse(&words.map(String::from)).unwrap();
+        assert_eq!(json!(arguments.parameters), json!({"use_sim_time": true}));
+        assert!(arguments.warnings[0].contains("nav2_costmap.yaml is ignored"));
     }
 
     #[test]

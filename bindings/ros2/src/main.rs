@@ -80,7 +80,7 @@ impl StereoNode {
         let publishers = publishers.collect::<Result<_>>()?;
         let inputs = Inputs::start(&mut graph, arguments, &parameters)?;
         let node = graph.node;
-        warnings.iter().for_each(|warning| log(&node, LogLevel::Warn, warning));
+        arguments.warnings.iter().chain(&warnings).for_each(|warning| log(&node, LogLevel::Warn, warning));
         log(&node, LogLevel::Info, &format!("reading {}", inputs.image_topics.join(" and ")));
         let (stereo, health) = (Stereo::new(parameters.behavior.baseline_m), Health::new());
         Ok(Self {
