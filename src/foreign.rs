@@ -1,5 +1,4 @@
 //! What the C and Python bindings share. It is not part of the stable interface.
-#![allow(unsafe_code)]
 
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard};
@@ -81,8 +80,24 @@ impl Request {
         };
         let engine = Engine::new(Config { rig, outputs, settings, ..Config::new(size, format) })?;
         notices.extend_from_slice(engine.program().notices());
+        notices.extend(unheeded(&engine.config().settings));
         Ok(SharedEngine { engine: Mutex::new(engine), notices })
     }
+}
+
+/// A notice for each setting that only a pipeline acts on.
+fn unheeded(settings: &Settings) -> impl Iterator<Item = String> {
+    let cases = [
+        (settings.drift.correct, "drift.correct", "run `vergence doctor --fix` when a frame warns of drift"),
+        (settings.lines.learn_frames > 0, "lines.learn_frames", "learn a map with `vergence learn-colors`"),
+    ];
+    let set = cases.into_iter().filter(|case| case.0);
+    set.map(|(_, name, remedy)| format!("{name} has no effect on an engine without a pipeline; {remedy}"))
+}
+
+/// The bytes per row and the number of rows of a frame.
+pub fn storage(size: Size, format: PixelFormat) -> Size {
+    format.storage(size)
 }
 
 /// An engine for languages whose compilers cannot keep it on one thread. Calls take turns.
@@ -94,8 +109,10 @@ pub struct SharedEngine {
 
 // SAFETY: an engine keeps no thread-local state. Its only parts that are not `Send` are driver handles,
 // which any thread may use because each call makes their context current.
+#[allow(unsafe_code)]
 unsafe impl Send for SharedEngine {}
 // SAFETY: as above, and the mutex lets one thread in at a time.
+#[allow(unsafe_code)]
 unsafe impl Sync for SharedEngine {}
 
 impl SharedEngine {
@@ -119,7 +136,9 @@ pub fn element_of(output: Output) -> Element {
     match output {
         Output::Disparity | Output::Depth | Output::DepthSigma | Output::Cloud => Element::F32,
         Output::Cost => Element::U32,
-        _ => Element::U8,
+        Output::Reason | Output::Confidence | Output::Left | Output::Right | Output::Lines | Output::Map => {
+            Element::U8
+        }
     }
 }
 

@@ -31,12 +31,11 @@ static Mat read_pgm(const char* path) {
     return mat;
 }
 
-static VergenceImage view(Mat mat) { return (VergenceImage){mat.data, mat.rows * mat.step, mat.step}; }
+static VergenceImage view(Mat mat) { return (VergenceImage){mat.data, mat.rows * mat.step, mat.step, mat.cols, mat.rows}; }
 
 int main(int argc, char** argv) {
     require(argc == 4, "usage", "disparity LEFT.pgm RIGHT.pgm OUT.pfm");
     Mat left = read_pgm(argv[1]), right = read_pgm(argv[2]);
-    require(left.cols == right.cols && left.rows == right.rows, argv[2], "differs in size from the left image");
 
     VergenceConfig* config;
     VergenceEngine* engine;

@@ -49,6 +49,10 @@ typedef struct VergenceImage {
   size_t size_bytes;
   // The distance between the starts of two rows, as `cv::Mat::step`.
   size_t stride_bytes;
+  // The bytes of a row without its padding, as `cv::Mat::cols * elemSize()`.
+  size_t row_bytes;
+  // The number of rows, as `cv::Mat::rows`. For NV12 that is one and a half times the height.
+  size_t rows;
 } VergenceImage;
 
 // Rows in device memory.

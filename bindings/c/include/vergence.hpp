@@ -86,10 +86,11 @@ public:
     Results process(VergenceImage left, VergenceImage right) { return Results(get(), left, right); }
 };
 
-// A view of a cv::Mat, or of anything else with its `data`, `dataend` and `step`.
+// A view of a cv::Mat, or of anything else with its `data`, `dataend`, `step`, `cols`, `rows` and `elemSize()`.
 template <typename Mat>
 VergenceImage image(const Mat& mat) {
-    return {mat.data, static_cast<size_t>(mat.dataend - mat.data), static_cast<size_t>(mat.step)};
+    return {mat.data, static_cast<size_t>(mat.dataend - mat.data), static_cast<size_t>(mat.step),
+            static_cast<size_t>(mat.cols) * mat.elemSize(), static_cast<size_t>(mat.rows)};
 }
 
 }  // namespace vergence

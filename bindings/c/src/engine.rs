@@ -1,7 +1,7 @@
 use std::ffi::{CString, c_char, c_void};
 
-use vergence::foreign::{SharedEngine, named};
-use vergence::{Config, DeviceBuffer, ImageView};
+use vergence::foreign::{self, SharedEngine, named};
+use vergence::{Config, DeviceBuffer, ImageView, Size};
 
 use crate::config::VergenceConfig;
 use crate::guard::{Failure, VergenceStatus, c_string, create, free, given, guard, text};
@@ -22,6 +22,10 @@ pub struct VergenceImage {
     pub size_bytes: usize,
     /// The distance between the starts of two rows, as `cv::Mat::step`.
     pub stride_bytes: usize,
+    /// The bytes of a row without its padding, as `cv::Mat::cols * elemSize()`.
+    pub row_bytes: usize,
+    /// The number of rows, as `cv::Mat::rows`. For NV12 that is one and a half times the height.
+    pub rows: usize,
 }
 
 /// Rows in device memory.
@@ -47,11 +51,21 @@ impl VergenceImage {
     /// `size_bytes` from `data` on must be readable while the view lives.
     unsafe fn view(&self, config: &Config, name: &str) -> Result<ImageView<'_>, Failure> {
         given((!self.data.is_null()).then_some(()), name)?;
-        let length =
-            ImageView::span_bytes(config.size, config.format, self.stride_bytes)?.min(self.size_bytes);
+        // A larger frame would pass every other check, and be cropped.
+        let Config { size, format, .. } = *config;
+        let Size { width: row_bytes, height: rows } = foreign::storage(size, format);
+        if (self.rows, self.row_bytes) != (rows, row_bytes) {
+            let problem = format!(
+                "a frame has {} rows of {} bytes, but the engine takes {size} {format:?}, which is {rows} rows of \
+                 {row_bytes} bytes; check the size and the format",
+                self.rows, self.row_bytes
+            );
+            return Err(Failure(VergenceStatus::Frame, problem));
+        }
+        let length = ImageView::span_bytes(size, format, self.stride_bytes)?.min(self.size_bytes);
         // SAFETY: it is not null, and the caller vouches for at least this length.
         let bytes = unsafe { std::slice::from_raw_parts(self.data.cast(), length) };
-        Ok(ImageView::strided(bytes, config.size, config.format, self.stride_bytes)?)
+        Ok(ImageView::strided(bytes, size, format, self.stride_bytes)?)
     }
 }
 

@@ -18,6 +18,8 @@ static bool fails(VergenceStatus found, VergenceStatus expected, const char* wor
 struct Mat {
     const unsigned char *data, *dataend;
     size_t step;
+    int cols, rows;
+    size_t elemSize() const { return 1; }
 };
 
 int main() {
@@ -26,7 +28,8 @@ int main() {
     std::mt19937 random(1);
     for (auto& pixel : texture) pixel = random() % 256;
     const unsigned char* end = texture.data() + texture.size();
-    auto left = vergence::image(Mat{texture.data(), end, step}), right = vergence::image(Mat{texture.data() + shift, end, step});
+    auto left = vergence::image(Mat{texture.data(), end, step, width, height});
+    auto right = vergence::image(Mat{texture.data() + shift, end, step, width, height});
 
     vergence::Config config(width, height, "gray8");
     vergence::Engine engine(config.settings("disparities = 32").outputs("depth").focal_length(200).baseline(0.1));
@@ -41,9 +44,10 @@ int main() {
 
     VergenceResults* results = nullptr;
     auto process = [&](VergenceImage frame) { return vergence_engine_process(engine.get(), frame, right, &results); };
-    EXPECT(fails(process({nullptr, left.size_bytes, step}), VERGENCE_STATUS_ARGUMENT, "left.data"));
-    EXPECT(fails(process({left.data, 100, step}), VERGENCE_STATUS_FRAME, "holds 100 bytes"));
-    EXPECT(fails(process({left.data, left.size_bytes, 7}), VERGENCE_STATUS_FRAME, "stride of 7"));
+    EXPECT(fails(process({nullptr, left.size_bytes, step, width, height}), VERGENCE_STATUS_ARGUMENT, "left.data"));
+    EXPECT(fails(process({left.data, 100, step, width, height}), VERGENCE_STATUS_FRAME, "holds 100 bytes"));
+    EXPECT(fails(process({left.data, left.size_bytes, 7, width, height}), VERGENCE_STATUS_FRAME, "stride of 7"));
+    EXPECT(fails(process(vergence::image(Mat{texture.data(), end, step, step, height})), VERGENCE_STATUS_FRAME, "32 rows of 128 bytes"));
     EXPECT(fails(vergence_engine_process(nullptr, left, right, &results), VERGENCE_STATUS_ARGUMENT, "engine"));
     EXPECT(fails(vergence_engine_process(engine.get(), left, right, nullptr), VERGENCE_STATUS_ARGUMENT, "out"));
     EXPECT(fails(vergence_config_set_settings(config.get(), nullptr), VERGENCE_STATUS_ARGUMENT, "toml"));

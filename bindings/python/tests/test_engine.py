@@ -65,3 +65,11 @@ def test_bad_input_is_named_and_the_engine_goes_on(pair):
         vergence.Engine("absent.toml").process(left, right)
     with pytest.raises(ValueError, match="calibration"):
         vergence.Engine(outputs="depth").process(left, right)
+
+
+def test_a_setting_that_needs_a_pipeline_is_reported(
+    pair: tuple[np.ndarray, np.ndarray], caplog: pytest.LogCaptureFixture
+) -> None:
+    vergence.Engine(disparities=32, drift={"correct": True}, lines={"learn_frames": 2}).process(*pair)
+    assert "drift.correct has no effect" in caplog.text
+    assert "lines.learn_frames has no effect" in caplog.text
