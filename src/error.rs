@@ -12,6 +12,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// A file or a camera could not be read, written or understood.
     #[error("{}: {problem}", path.display())]
+    #[non_exhaustive]
     File {
         /// The file or device.
         path: PathBuf,

@@ -21,7 +21,7 @@ class Cell(IntEnum):
     LINE = 4
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Ground:
     """The camera's pose above the ground that it sees."""
 
@@ -34,7 +34,7 @@ class Ground:
     """Up to about this range, a hole as narrow as the `map.hole_m` setting stands out from the noise."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Scan:
     """The nearest obstacle for each bearing: inf where there is none, NaN where nothing was seen."""
 
@@ -44,7 +44,7 @@ class Scan:
     """How far ground was seen. An infinite range says nothing about what lies beyond."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class GroundMap:
     """A grid in the body frame (x forward, y left). `cells[j, i]` is `i` cells along x and `j` along y."""
 
@@ -65,7 +65,7 @@ class GroundMap:
         return Cell(self.cells[int(j), int(i)]) if 0 <= i < columns and 0 <= j < rows else Cell.UNKNOWN
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Results:
     """The outputs for one pair, in the rectified left image. Those not asked for are None."""
 
@@ -103,7 +103,7 @@ def assemble(arrays: dict[str, Any], rest: dict[str, Any]) -> Results:
             resolution_m=grid["resolution_m"],
             origin_m=tuple(grid["origin_m"]),
             ground=grid["ground"] and Ground(**grid["ground"]),
-            scan=Scan(bearings, ranges, np.array(scan["seen_m"], np.float32)),
+            scan=Scan(bearings_rad=bearings, ranges_m=ranges, seen_m=np.array(scan["seen_m"], np.float32)),
             lines=grid["lines"],
         )
     warnings = {warning["code"]: warning["message"] for warning in rest["warnings"]}

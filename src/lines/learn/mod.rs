@@ -6,7 +6,6 @@ mod labels;
 mod survey;
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use self::labels::{IGNORED, PAINT};
 use self::survey::Survey;
@@ -22,8 +21,7 @@ use crate::{Error, ImageView, Result, ops};
 const MIN_PAINT_PIXELS: usize = 200;
 
 /// How a map is learned.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct LearnSettings {
     /// The same images, in the same order and with the same seed, give the same map.
