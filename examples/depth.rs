@@ -18,10 +18,17 @@ fn main() -> Result<(), Box<dyn Error>> {
     let right = Image::try_from(image::open(right)?)?;
 
     let mut config = Config::new(left.size(), left.format());
-    config.rig = Some(calibration::load(calibration, &Hints::default())?.rig);
+    // A file with several resolutions or cameras is read for these frames.
+    let mut hints = Hints::default();
+    (hints.frame_size, hints.color) = (Some(config.size), config.format.has_color());
+    let calibration = calibration::load(calibration, &hints)?;
+    config.rig = Some(calibration.rig);
     config.outputs = Outputs::of(&[Output::Depth]);
     let mut engine = Engine::new(config)?;
     println!("backend: {}", engine.backend_choice());
+    for notice in calibration.notices.iter().chain(engine.program().notices()) {
+        eprintln!("note: {notice}");
+    }
 
     let results = engine.process(left.view(), right.view())?;
     for warning in results.warnings() {

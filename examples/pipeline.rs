@@ -19,19 +19,28 @@ fn main() -> Result<()> {
     let [left, right, calibration @ ..] = &args[..] else {
         return Err("usage: pipeline LEFT_FOLDER RIGHT_FOLDER CALIBRATION...".into());
     };
-    let (left, right) = (files_in(left)?, files_in(right)?);
+    let (left, right) = (files_in(left)?, PathBuf::from(right));
     let first = read(left.first().ok_or("the left folder is empty")?)?;
 
     let mut config = Config::new(first.size(), first.format());
-    config.rig = Some(calibration::load(calibration, &Hints::default())?.rig);
+    // A file with several resolutions or cameras is read for these frames.
+    let mut hints = Hints::default();
+    (hints.frame_size, hints.color) = (Some(config.size), config.format.has_color());
+    let calibration = calibration::load(calibration, &hints)?;
+    config.rig = Some(calibration.rig);
     config.outputs = Outputs::of(&[Output::Map]);
     let pipeline = Pipeline::start(config)?;
+    for notice in calibration.notices.iter().chain(pipeline.program().notices()) {
+        eprintln!("note: {notice}");
+    }
 
     // Files can wait for the engine. With cameras, `Overload::Newest` keeps the latency low.
     let (submitter, replies) = pipeline.channel(Overload::Block);
     let feeder = std::thread::spawn(move || -> Result<()> {
-        for (index, (left, right)) in (0..).zip(left.iter().zip(&right)) {
-            submitter.submit(read(left)?, read(right)?, index * PERIOD_NS)?;
+        for (index, left) in (0..).zip(&left) {
+            // By name, since in order one missing file would shift every later pair.
+            let right = right.join(left.file_name().unwrap_or_default());
+            submitter.submit(read(left)?, read(&right)?, index * PERIOD_NS)?;
         }
         Ok(())
     });
@@ -62,5 +71,5 @@ fn files_in(folder: &str) -> Result<Vec<PathBuf>> {
 }
 
 fn read(path: &Path) -> Result<Image> {
-    Ok(image::open(path)?.try_into()?)
+    Ok(image::open(path).map_err(|cause| format!("{}: {cause}", path.display()))?.try_into()?)
 }
