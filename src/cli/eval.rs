@@ -99,7 +99,11 @@ impl Matcher<'_> {
 
         let is_first = self.engine.is_none();
         // The old engine's memory is freed before the new one takes its own.
-        let kept = self.engine.take().filter(|engine| *engine.config() == config);
+        // The temporal filter would blend the scene before into this one.
+        let kept = self
+            .engine
+            .take()
+            .filter(|engine| *engine.config() == config && !config.settings.temporal.enabled);
         let engine = self.engine.insert(kept.map_or_else(|| Engine::new(config), Ok)?);
         if is_first {
             eprintln!("{}", engine.backend_choice());

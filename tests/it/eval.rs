@@ -6,6 +6,7 @@ use std::path::Path;
 use image::{GrayImage, ImageBuffer, Luma};
 use serde_json::Value;
 use tempfile::TempDir;
+use vergence::render::{Plane, Planes};
 
 use crate::vergence;
 
@@ -152,4 +153,20 @@ fn what_is_missing_is_named() {
     assert!(eval(folder.path(), &["data", "--results", "data"]).unwrap_err().contains("Room.pfm"));
     fs::remove_file(folder.path().join("data/c/image_3/000000_10.png")).unwrap();
     assert!(eval(folder.path(), &["data"]).unwrap_err().contains("image_3/000000_10.png: is missing"));
+}
+
+#[test]
+fn no_scene_is_blended_into_the_next() {
+    let folder = TempDir::new().unwrap();
+    for (name, disparity) in [("a", 10.0), ("b", 10.4)] {
+        let (scene, size) =
+            (folder.path().join("data").join(name), [WIDTH, HEIGHT].map(|side| side as usize));
+        let pair = Planes::new([Plane::facing(disparity)]).render(size[0], size[1]);
+        for (name, pixels) in [("left.png", pair.left), ("right.png", pair.right)] {
+            gray(&scene.join(name), |x, y| pixels[(y * WIDTH + x) as usize]);
+        }
+        pfm(&scene.join("disp.pfm"), |_| disparity);
+    }
+    let scores = |input| eval(folder.path(), &[input, "--temporal", "--backend", "cpu"]).unwrap();
+    assert_eq!(scores("data")["sets"][0]["scenes"][1], scores("data/b")["sets"][0]["scenes"][0]);
 }
