@@ -16,8 +16,6 @@ mod lens;
 mod pose;
 mod rectification;
 mod rig;
-#[cfg(feature = "calibrator")]
-mod sampling;
 #[cfg(test)]
 mod tests;
 
@@ -26,7 +24,7 @@ pub use lens::Lens;
 pub use pose::Pose;
 pub(crate) use pose::{rotation_from_vector, vector_from_rotation};
 pub use rectification::{Correction, Flip, Geometry, RectifySettings};
-pub(crate) use rectification::{Layout, MAP_STEPS, Rectification, Warp, nominal_focal_px};
+pub(crate) use rectification::{Layout, MAP_STEPS, Rectification, Warp, nominal_focal_px, rig_for_frames};
 pub use rig::Rig;
 pub(crate) use rig::{LONGEST_BASELINE_M, StoredRectification, middle, resize_factor};
 

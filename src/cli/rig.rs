@@ -9,7 +9,9 @@ use serde::Serialize;
 use super::print;
 use super::rig_options::{HintOptions, list, save};
 use crate::Size;
-use crate::camera::{Camera, Geometry, Layout, RectifySettings, Rig, extent, vector_from_rotation};
+use crate::camera::{
+    Camera, Geometry, Layout, RectifySettings, Rig, extent, rig_for_frames, vector_from_rotation,
+};
 use crate::io::calibration::{self, Calibration, native, opencv, ros};
 use crate::io::output::atomic::refuse_existing;
 
@@ -102,7 +104,7 @@ struct Projection {
 pub(super) fn run(args: Args) -> anyhow::Result<()> {
     let mut calibration = calibration::load(&args.files, &args.supplied.hints(args.size))?;
     if let Some(size) = args.size {
-        calibration.rig = calibration.rig.resized(size.check()?)?;
+        calibration.rig = rig_for_frames(&calibration.rig, size.check()?, false, &mut calibration.notices)?;
     }
     let report = Report::new(&calibration, &args);
     report.notices.iter().for_each(|notice| eprintln!("note: {notice}"));

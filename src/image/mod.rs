@@ -4,6 +4,8 @@ mod convert;
 mod format;
 mod frame;
 mod plane;
+#[cfg(feature = "calibrator")]
+mod sampling;
 mod size;
 
 pub use format::PixelFormat;

@@ -63,6 +63,32 @@ fn a_doubtful_unit_gives_no_meters_until_the_baseline_is_given() {
     assert!((json(&[path, "--baseline", "0.12"])["baseline_m"].as_f64().unwrap() - 0.12).abs() < 1e-12);
 }
 
+#[test]
+fn a_size_is_judged_as_a_run_would_judge_its_frames() {
+    let (folder, source) = (tempfile::tempdir().unwrap(), example("vergence/rig.toml"));
+    assert!(json(&[&source, "--size", "640x360"])["notices"][0].as_str().unwrap().contains("was scaled"));
+
+    // Written with this size, the rig would pass for a calibration at half its resolution.
+    let text = std::fs::read_to_string(source).unwrap();
+    std::fs::write(folder.path().join("unstated.toml"), text.replace("size = ", "# ")).unwrap();
+    let arguments = ["rig", "unstated.toml", "--size", "640x360", "--out", "half.toml"];
+    let run = vergence().current_dir(&folder).args(arguments).assert().failure();
+    assert!(String::from_utf8_lossy(&run.get_output().stderr).contains("--calibrated-size"));
+    assert!(!folder.path().join("half.toml").exists());
+}
+
+#[test]
+fn a_damaged_rig_in_a_recording_is_reported() {
+    let folder = tempfile::tempdir().unwrap();
+    for side in ["left", "right"] {
+        image::GrayImage::new(64, 48).save(folder.path().join(format!("{side}.png"))).unwrap();
+    }
+    std::fs::write(folder.path().join("rig.toml"), "vergence_rig = 1\n[left]\nfocal_px = [7").unwrap();
+    let run = vergence().current_dir(&folder).args(["run", ".", "--out", "out"]).assert().success();
+    let said = String::from_utf8_lossy(&run.get_output().stderr);
+    assert!(said.contains("cannot be used") && said.contains("rig.toml"), "{said}");
+}
+
 /// The depth in the middle of a pair.
 fn depth_m(size: Size, frames: [&[u8]; 2], right_center_px: [f64; 2], translation_m: [f64; 3]) -> f32 {
     let camera = |center| Camera::new([500.0; 2], center, Lens::Pinhole).unwrap();

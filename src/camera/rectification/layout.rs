@@ -118,7 +118,12 @@ pub(super) fn half_turned(pixel: [f64; 2], size: Size) -> [f64; 2] {
 }
 
 /// The rig that takes these very frames.
-fn rig_for_frames(rig: &Rig, size: Size, rectified: bool, notices: &mut Vec<String>) -> Result<Rig> {
+pub(crate) fn rig_for_frames(
+    rig: &Rig,
+    size: Size,
+    rectified: bool,
+    notices: &mut Vec<String>,
+) -> Result<Rig> {
     if rig.size.is_none() {
         notices.extend(check_unstated_size(rig, size)?);
     }

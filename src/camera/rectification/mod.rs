@@ -10,7 +10,7 @@ mod tests;
 
 use std::sync::Arc;
 
-pub(crate) use layout::{Layout, nominal_focal_px};
+pub(crate) use layout::{Layout, nominal_focal_px, rig_for_frames};
 pub use settings::{Correction, Flip, RectifySettings};
 
 use super::{Lens, Rig, extent, middle};

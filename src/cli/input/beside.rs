@@ -11,6 +11,8 @@ const EXTENSIONS: [&str; 9] = ["yaml", "yml", "xml", "json", "toml", "txt", "con
 /// A file with one of these in its name is meant as a calibration.
 const TELLING_WORDS: [&str; 7] =
     ["calib", "camchain", "intrinsic", "extrinsic", "sensor", "camera", "stereo"];
+/// So are these: our own usual name, and those that ROS's calibrator writes.
+const TELLING_NAMES: [&str; 4] = ["rig.toml", "left.yaml", "right.yaml", "ost.txt"];
 /// Every pair of these is tried, so they must be few and small.
 const MOST_CANDIDATES: usize = 8;
 const MOST_CANDIDATE_BYTES: u64 = 1 << 20;
@@ -73,7 +75,7 @@ fn candidates(files: &[PathBuf]) -> Vec<PathBuf> {
 
 fn is_telling(file: &Path) -> bool {
     let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    TELLING_WORDS.iter().any(|word| name.contains(word))
+    TELLING_NAMES.contains(&&*name) || TELLING_WORDS.iter().any(|word| name.contains(word))
 }
 
 /// The different rigs that these files describe, alone or in twos, or else all together.

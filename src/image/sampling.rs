@@ -1,7 +1,6 @@
 //! Smoothing and sampling of gray images, for measuring where things are to a fraction of a pixel.
 
-use crate::Size;
-use crate::image::Plane;
+use super::{Plane, Size};
 
 impl Plane<f32> {
     /// Smoothed with the weights 1, 2, 1 along both axes.
