@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::io::output::atomic::{cannot_write, refuse_existing, write_atomic};
+use super::rig_options::save;
+use crate::io::output::atomic::refuse_existing;
 use crate::io::source::{listing, picture};
 use crate::lines::{LearnSettings, Learner};
 use crate::{Error, Result};
@@ -43,11 +44,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
     let map = learner
         .learn()
         .map_err(|problem| Error::file(args.masks.as_ref().unwrap_or(&args.images), problem))?;
-    args.out
-        .parent()
-        .map_or(Ok(()), std::fs::create_dir_all)
-        .map_err(|cause| cannot_write(&args.out, &cause))?;
-    write_atomic(&args.out, map.file_text().as_bytes())?;
+    save(&args.out, &map.file_text(), args.overwrite)?;
     let (count, how) = (examples.len(), if args.masks.is_some() { "with" } else { "without" });
     let plural = if count == 1 { "" } else { "s" };
     super::print(format!("trained {} on {count} image{plural}, {how} masks", args.out.display()))

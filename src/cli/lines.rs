@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use ::image::RgbImage;
 
-use crate::io::output::atomic::{cannot_write, refuse_existing, write_atomic};
+use crate::io::output::atomic::{refuse_existing, write_atomic};
 use crate::io::output::{lines, png};
 use crate::io::source::picture;
 use crate::lines::ColorMap;
@@ -73,10 +73,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
     files.push((args.path("preview", "png"), png::rgb8(size, &preview)));
 
     files.iter().try_for_each(|(path, _)| refuse_existing(path, args.overwrite))?;
-    for (path, bytes) in &files {
-        path.parent().map_or(Ok(()), std::fs::create_dir_all).map_err(|cause| cannot_write(path, &cause))?;
-        write_atomic(path, bytes)?;
-    }
+    files.iter().try_for_each(|(path, bytes)| write_atomic(path, bytes))?;
     let (count, state) = (found.lines.len(), map.state());
     let plural = if count == 1 { "" } else { "s" };
     super::print(format!(

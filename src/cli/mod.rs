@@ -96,3 +96,21 @@ fn print(text: impl std::fmt::Display) -> anyhow::Result<()> {
         other => other.context("cannot write to standard output"),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_example_in_the_help_parses() {
+        for command in Command::command().get_subcommands() {
+            let help = command.get_after_help().unwrap_or_default().to_string();
+            let (_, examples) = help.split_once("Example").unwrap();
+            for example in examples.split("vergence ").skip(1) {
+                let line = example.split(['\n', '&', ')', '>', '#']).next().unwrap();
+                let words = ["vergence"].into_iter().chain(line.split_whitespace());
+                Command::try_parse_from(words).map(drop).unwrap_or_else(|error| panic!("{line}: {error}"));
+            }
+        }
+    }
+}

@@ -9,7 +9,7 @@ use nalgebra::Matrix3;
 
 use crate::camera::{self, Camera, Rig};
 use crate::io::calibration::native;
-use crate::io::output::atomic::{cannot_write, refuse_existing, write_atomic};
+use crate::io::output::atomic::{refuse_existing, write_atomic};
 use crate::io::output::png;
 use crate::render::{Course, Lens, Pose, Scene, Sensor};
 use crate::source::{Frame, Source};
@@ -86,9 +86,6 @@ impl Drive {
             .flat_map(files)
             .chain([calibration.clone()])
             .try_for_each(|path| refuse_existing(&path, overwrite))?;
-        for inner in ["left", "right", "masks"].map(|kind| folder.join(kind)) {
-            std::fs::create_dir_all(&inner).map_err(|cause| cannot_write(&inner, &cause))?;
-        }
         for frame in 0..self.frames {
             let [left, right] = self.pictures(frame).map(|pixels| self.jpeg(&pixels));
             let mask = Scene::new(&self.course).truth(&self.lenses[0], &self.pose(frame)).line_mask();
