@@ -6,15 +6,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use serde::Serialize;
 
-use super::calibrate::frames;
-use super::input::{InputOptions, Stream};
+use super::input::{InputOptions, Stream, gray};
 use super::print;
 use super::rig_options::{RigOptions, save};
 use crate::Settings;
+use crate::camera::Correction;
 use crate::doctor::{Diagnosis, Doctor, Fix, Verdict};
 use crate::io::calibration::native;
 use crate::io::output::atomic::refuse_existing;
-use crate::pipeline::PairOptions;
 
 const USUAL_PAIRS: u64 = 10;
 /// Frames that are far apart in time must reach the doctor, since that is a fault to report.
@@ -66,19 +65,22 @@ struct Written<'a> {
     path: String,
     #[serde(flatten)]
     fix: &'a Fix,
+    usage: Option<String>,
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<()> {
     let target = args.fix.then(|| args.fix_path());
     target.iter().try_for_each(|path| refuse_existing(path, args.overwrite))?;
-    let diagnosis = diagnose(&args)?;
+    let (diagnosis, usage) = diagnose(&args)?;
     let written = target.as_deref().zip(diagnosis.fix.as_ref());
     if let Some((path, fix)) = written {
-        save(path, &native::write(&fix.rig), args.overwrite)?;
+        let remarks: String =
+            usage.iter().flat_map(|usage| usage.lines()).map(|line| format!("# {line}\n")).collect();
+        save(path, &(native::write(&fix.rig) + "\n" + &remarks), args.overwrite)?;
     }
     let report = Report {
         diagnosis: &diagnosis,
-        fix: written.map(|(path, fix)| Written { path: path.display().to_string(), fix }),
+        fix: written.map(|(path, fix)| Written { path: path.display().to_string(), fix, usage }),
     };
     print(if args.json { serde_json::to_string_pretty(&report)? } else { report.in_words()? })?;
     ensure!(
@@ -102,17 +104,16 @@ impl Args {
     }
 }
 
-fn diagnose(args: &Args) -> anyhow::Result<Diagnosis> {
-    let mut settings = args.config.as_ref().map_or(Ok(Settings::default()), Settings::read)?;
+/// The diagnosis and, if it has a fix, how to use that.
+fn diagnose(args: &Args) -> anyhow::Result<(Diagnosis, Option<String>)> {
+    let mut input = args.input.find(Some(&args.rig))?;
+    let mut settings = args.config.as_ref().map_or_else(|| input.settings(), Settings::read)?;
     settings.disparities = args.disparities.unwrap_or(settings.disparities);
     settings.min_disparity = args.min_disparity.unwrap_or(settings.min_disparity);
     settings.range()?;
 
-    let mut input = args.input.find(Some(&args.rig))?;
     input.pairing.selection.count.get_or_insert(USUAL_PAIRS);
-    if input.pairing.tolerance_ns == PairOptions::default().tolerance_ns {
-        input.pairing.tolerance_ns = PAIRING_TOLERANCE_NS;
-    }
+    input.pairing.tolerance_ns = args.input.tolerance.unwrap_or(PAIRING_TOLERANCE_NS);
     let mut stream = input.open()?;
     let config = stream.config(settings, &mut input.remarks)?;
     let mut notes = input.remarks.notices;
@@ -120,16 +121,34 @@ fn diagnose(args: &Args) -> anyhow::Result<Diagnosis> {
     let mut diagnosis = examine(&mut stream, &mut notes)?.diagnose(config.rig.as_ref(), &config.settings)?;
     diagnosis.time_skew_ns.take_if(|_| !stream.timed);
     diagnosis.notes.splice(..0, notes.into_iter().chain(stream.pairs.status().notices()));
-    Ok(diagnosis)
+    let usage = diagnosis.fix.as_ref().map(|fix| usage(fix, config.rig.is_some(), stream.is_rectified()));
+    Ok((diagnosis, usage))
+}
+
+/// How the fix takes effect.
+fn usage(fix: &Fix, is_calibrated: bool, is_rectified: bool) -> String {
+    let Correction { pitch_rad, roll_rad, zoom } = fix.correction;
+    let rig = if is_calibrated {
+        "Give it to --calibration, without --rectified."
+    } else {
+        "Give it to --calibration, without --rectified. Its focal length is made up, so --baseline would give wrong depths."
+    };
+    if !is_rectified {
+        return rig.into();
+    }
+    format!(
+        "{rig}\nThis recording always counts as rectified, so no rig corrects it. Give --config a file with:\n\
+         [rectify.correction]\npitch_rad = {pitch_rad:.6}\nroll_rad = {roll_rad:.6}\nzoom = {zoom:.6}"
+    )
 }
 
 fn examine(stream: &mut Stream, notes: &mut Vec<String>) -> anyhow::Result<Doctor> {
-    let mut converter = frames::Converter::new(stream)?;
+    let mut converter = gray::Converter::new(stream)?;
     let mut doctor = Doctor::new(stream.size);
     while let Some(pair) = stream.pairs.read().context("the input broke off")? {
         match converter.gray(&pair) {
-            Ok(gray) => doctor.examine(&gray, if stream.timed { pair.skew_ns } else { 0 }),
-            Err(problem) => notes.push(format!("{} was left out: {problem}", frames::name(&pair))),
+            Ok(images) => doctor.examine(&images, if stream.timed { pair.skew_ns } else { 0 }),
+            Err(problem) => notes.push(format!("{} was left out: {problem}", gray::name(&pair))),
         }
     }
     Ok(doctor)
@@ -159,7 +178,7 @@ impl Report<'_> {
             Verdict::CannotTell => text += "The doctor cannot tell whether this rig is sound.\n",
             Verdict::Faulty => {}
         }
-        if let Some(Written { path, fix }) = &self.fix {
+        if let Some(Written { path, fix, usage }) = &self.fix {
             writeln!(
                 text,
                 "Wrote {path}, which corrects {}. The row error falls to {:.2} px.",
@@ -167,7 +186,7 @@ impl Report<'_> {
                 fix.row_error_px
             )?;
             writeln!(text, "These scenes do not determine {}.", fix.undetermined.join(", or "))?;
-            text += "Give it to --calibration, without --rectified.";
+            text.extend(usage.as_deref());
         }
         Ok(text.trim_end().to_owned())
     }

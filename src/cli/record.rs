@@ -38,10 +38,15 @@ pub(super) struct Args {
 pub(super) fn run(args: Args) -> anyhow::Result<()> {
     let mut input = args.input.find(Some(&args.rig))?;
     let stream = input.open()?;
-    let config = stream.config(args.engine.settings()?, &mut input.remarks)?;
+    let config = stream.config(args.engine.settings_over(input.settings()?)?, &mut input.remarks)?;
     // Better to learn now than after the drive that the calibration does not fit the frames.
     let program = Program::new(config.clone())?;
     input.remarks.notices.iter().chain(program.notices()).for_each(|notice| eprintln!("{notice}"));
+    if input.session.as_ref().is_some_and(|session| !session.changes.is_empty()) {
+        eprintln!(
+            "warning: what changed during the recorded run is not copied, so the copy may give other results"
+        );
+    }
     input.remarks.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
 
     let Stream { mut pairs, .. } = stream;

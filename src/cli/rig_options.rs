@@ -52,9 +52,9 @@ pub(super) struct RigOptions {
 }
 
 impl RigOptions {
-    /// The hints for reading a calibration. `frame_size` is that of one view.
-    pub fn hints(&self, frame_size: Option<Size>) -> Hints {
-        self.supplied.hints(frame_size)
+    /// The hints for reading a calibration, but for those that the frames give.
+    pub fn hints(&self) -> Hints {
+        self.supplied.hints(None)
     }
 
     /// The calibration that `--calibration` names, if any.

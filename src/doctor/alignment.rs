@@ -7,7 +7,7 @@ use nalgebra::{Matrix3, SMatrix, SVector, Vector3};
 use super::matches::Sighting;
 use super::median;
 use crate::Result;
-use crate::camera::{Camera, Layout, Pose, Rig, extent, rotation_from_vector};
+use crate::camera::{Camera, Correction, Layout, Pose, Rig, extent, rotation_from_vector};
 
 const ITERATIONS: usize = 12;
 /// A lens errs smoothly, so points near each other err alike. Each of these cells counts as one measurement.
@@ -181,6 +181,12 @@ impl Alignment {
         self.value(term).abs() > SIGMAS * self.sigmas[term as usize]
     }
 
+    /// The same fit as a setting, which has no yaw.
+    pub fn correction(&self) -> Correction {
+        let [pitch_rad, roll_rad, zoom] = [Term::Pitch, Term::Roll, Term::Zoom].map(|term| self.value(term));
+        Correction { pitch_rad, roll_rad, zoom }
+    }
+
     /// The layout's rig with the camera of the right image turned and zoomed in place.
     pub fn corrected_rig(&self, layout: &Layout) -> Result<Rig> {
         let (input, rectified_from_raw) = (layout.inputs[1], layout.framing.rectified_from_raw[1]);
@@ -192,6 +198,14 @@ impl Alignment {
         let camera = rig.cameras[input];
         let focal_px = camera.focal_px().map(|focal| focal * (1.0 + self.value(Term::Zoom)));
         rig.cameras[input] = Camera::new(focal_px, camera.center_px(), *camera.lens())?;
+        // Without a calibration, the layout's rig is upright. A calibration of two flipped cameras is not.
+        if layout.turned_first == [true; 2] {
+            let half_turn = Pose {
+                rotation: Matrix3::from_diagonal(&Vector3::new(-1.0, -1.0, 1.0)),
+                translation: Vector3::zeros(),
+            };
+            rig.right_from_left = half_turn * rig.right_from_left * half_turn;
+        }
         Ok(rig)
     }
 }

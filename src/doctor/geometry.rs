@@ -238,8 +238,10 @@ impl Case<'_> {
         let open = [(Term::Roll, "the roll"), (Term::Yaw, "the yaw, which shifts every disparity alike")];
         let mut undetermined = vec!["the baseline's length"];
         undetermined.extend(open.into_iter().filter(|(term, _)| !free.contains(term)).map(|(_, name)| name));
+        undetermined.extend(self.rig.is_none().then_some("the focal length"));
         Ok(Fix {
             rig: alignment.corrected_rig(self.layout)?,
+            correction: alignment.correction(),
             corrected: free.iter().map(|&term| in_words(alignment, term)).collect(),
             undetermined,
             row_error_px: alignment.residual_px,

@@ -81,6 +81,8 @@ pub(crate) struct Diagnosis {
 pub(crate) struct Fix {
     #[serde(skip)]
     pub rig: Rig,
+    /// What `rectify.correction` would have to be for the old rig.
+    pub correction: Correction,
     pub corrected: Vec<String>,
     pub undetermined: Vec<&'static str>,
     /// The median distance between the rows of a match, with this rig.

@@ -129,6 +129,19 @@ fn an_upside_down_camera_is_a_fault_unless_it_is_declared() {
 }
 
 #[test]
+fn the_fix_for_two_flipped_cameras_without_a_calibration_is_used_with_the_same_flip() {
+    let half_turned =
+        |image: Plane<u8>| Plane::from_fn(SIZE, |x, y| image[(SIZE.width - 1 - x, SIZE.height - 1 - y)]);
+    let doctor = examined(&[wall(&turned([0.008, 0.0, 0.0])).map(half_turned)], 0);
+    let mut settings = Settings::default();
+    settings.rectify.flip = Flip::Both;
+    let fix = doctor.diagnose(None, &settings).unwrap().fix.unwrap();
+    assert!(fix.undetermined.contains(&"the focal length"));
+    let fixed = doctor.diagnose(Some(&fix.rig), &settings).unwrap();
+    assert_eq!(fixed.verdict, Verdict::Healthy, "{fixed:?}");
+}
+
+#[test]
 fn another_cameras_calibration_is_named() {
     let foreign = with_lens(turned([0.03, 0.0, 0.0]), -0.15, [150.0, 110.0]);
     assert!(diagnosis(wall(&ideal()), &foreign).faults[0].remedy.contains("--rectified"));

@@ -66,3 +66,13 @@ fn frames_without_a_board_write_no_rig() {
     assert!(message.contains("no board was found") && message.contains("do not determine"), "{message}");
     assert!(!folder.path().join("rig.toml").exists());
 }
+
+#[test]
+fn doubts_about_the_input_are_passed_on() {
+    let folder = tempfile::tempdir().unwrap();
+    image::GrayImage::new(64, 48).save(folder.path().join("blank.png")).unwrap();
+    let arguments = ["calibrate", "blank.png", "blank.png", "--out", "rig.toml"];
+    let run = vergence().current_dir(&folder).args(arguments).args(BOARD).assert().failure();
+    let message = String::from_utf8_lossy(&run.get_output().stderr);
+    assert!(message.contains("warning: blank.png is both the left and the right"), "{message}");
+}

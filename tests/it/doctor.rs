@@ -21,12 +21,18 @@ fn doctor(folder: &Path, arguments: &[&str]) -> (bool, Value) {
     (output.status.success(), serde_json::from_slice(&output.stdout).unwrap())
 }
 
-#[test]
-fn two_rows_are_reported_and_fixed_beside_the_old_rig() {
+/// A folder with that pair under these names.
+fn saved(names: [&str; 2]) -> tempfile::TempDir {
     let (folder, pair) = (tempfile::tempdir().unwrap(), two_rows_off());
-    for (name, bytes) in [("l.png", pair.left), ("r.png", pair.right)] {
+    for (name, bytes) in names.into_iter().zip([pair.left, pair.right]) {
         image::GrayImage::from_raw(192, 128, bytes).unwrap().save(folder.path().join(name)).unwrap();
     }
+    folder
+}
+
+#[test]
+fn two_rows_are_reported_and_fixed_beside_the_old_rig() {
+    let folder = saved(["l.png", "r.png"]);
     let camera = "[500 0 96; 0 500 64; 0 0 1]";
     std::fs::write(folder.path().join("old.txt"), format!("cam0={camera}\ncam1={camera}\nbaseline=100\n"))
         .unwrap();
@@ -37,6 +43,31 @@ fn two_rows_are_reported_and_fixed_beside_the_old_rig() {
     assert_eq!(report["fix"]["undetermined"][0], "the baseline's length");
     let (healthy, report) = doctor(folder.path(), &["l.png", "r.png", "--calibration", "old.fixed.toml"]);
     assert!(healthy && report["row_error_px"].as_f64().unwrap() < 0.1, "{report}");
+}
+
+#[test]
+fn a_recording_that_counts_as_rectified_gets_a_fix_that_takes_effect() {
+    let folder = saved(["im0.png", "im1.png"]);
+    let (_, report) = doctor(folder.path(), &[".", "--fix", "--out", "fixed"]);
+    let (words, table) = report["fix"]["usage"].as_str().unwrap().split_once("with:\n").unwrap();
+    assert!(words.contains("focal length is made up"), "{words}");
+    std::fs::write(folder.path().join("settings"), table).unwrap();
+    let warns = |flags: &[&str]| {
+        let arguments = ["run", ".", "--disparities", "16", "--out", "out", "--overwrite"];
+        let run = vergence().current_dir(&folder).args(arguments).args(flags).assert().success();
+        String::from_utf8_lossy(&run.get_output().stderr).contains("doctor --fix")
+    };
+    assert!(warns(&[]) && !warns(&["--config", "settings"]));
+}
+
+#[test]
+fn a_recording_s_settings_reach_its_copy_and_the_doctor() {
+    let folder = saved(["l.png", "r.png"]);
+    for line in ["record l.png r.png --disparities 4 --out first.mcap", "record first.mcap --out copy.mcap"] {
+        vergence().current_dir(&folder).args(line.split(' ')).assert().success();
+    }
+    let (_, report) = doctor(folder.path(), &["copy.mcap"]);
+    assert!(report["faults"][1]["message"].as_str().is_some_and(|text| text.contains("0 to 3")), "{report}");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The inputs of every command that reads stereo frames.
 
 mod beside;
+pub(super) mod gray;
 mod options;
 
 use std::ops::Range;
@@ -9,6 +10,7 @@ use std::sync::Arc;
 
 pub(super) use options::InputOptions;
 
+use super::live::recorded_settings;
 use super::rig_options::RigOptions;
 use crate::camera::Rig;
 use crate::io::ros::{Bag, Session};
@@ -92,6 +94,11 @@ impl Input {
     /// Frames from the program itself, seen by `rig`.
     pub fn of_sources(kind: &'static str, sources: Vec<Box<dyn Source>>, rig: Rig) -> Self {
         Self::new(kind, vec![Origin::Given(sources, Some(Box::new(rig)))])
+    }
+
+    /// The settings that it was recorded with, or else the defaults.
+    pub fn settings(&self) -> Result<Settings> {
+        self.session.as_ref().map_or_else(|| Ok(Settings::default()), recorded_settings)
     }
 
     /// Whether it is a benchmark, with several streams.
@@ -222,12 +229,17 @@ impl Origin {
 }
 
 impl Stream {
+    /// Whether the recording itself says that its frames are rectified, whatever the flags say.
+    pub fn is_rectified(&self) -> bool {
+        self.origin.is_rectified()
+    }
+
     /// An engine's configuration for these frames, with the calibration that `--calibration` names or
     /// else the recording's own. What users should be told goes to `remarks`.
     pub fn config(&self, settings: Settings, remarks: &mut Remarks) -> Result<Config> {
         let mut config = Config { settings, ..Config::new(self.size, self.format) };
-        config.settings.rectify.rectified |= self.origin.is_rectified();
-        let mut hints = self.rig_options.as_ref().map(|options| options.hints(None)).unwrap_or_default();
+        config.settings.rectify.rectified |= self.is_rectified();
+        let mut hints = self.rig_options.as_ref().map(RigOptions::hints).unwrap_or_default();
         (hints.frame_size, hints.color) = (Some(self.size), self.format.has_color());
         let mut calibration = None;
         if let Some(options) = &self.rig_options {

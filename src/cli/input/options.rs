@@ -50,7 +50,7 @@ pub(in crate::cli) struct InputOptions {
     shard: Option<(u64, u64)>,
     /// How far apart the times of a pair's frames may be, up to half a frame period [default: 10]
     #[arg(long, value_name = "MS", value_parser = parse_tolerance)]
-    tolerance: Option<u64>,
+    pub tolerance: Option<u64>,
     /// What to ask of cameras, such as 1280x720@30:MJPG; each part is optional
     #[arg(long, value_name = "WxH@FPS:FORMAT")]
     camera_mode: Option<CameraMode>,

@@ -1,6 +1,6 @@
 //! Frames of any pixel format as gray images, for the commands that measure a rig.
 
-use crate::cli::input::Stream;
+use super::Stream;
 use crate::image::Plane;
 use crate::pipeline::Pair;
 use crate::stages::gray::gray_of;

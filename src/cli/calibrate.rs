@@ -1,13 +1,11 @@
 //! `vergence calibrate`.
 
-pub(super) mod frames;
-
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{bail, ensure};
 
-use super::input::InputOptions;
+use super::input::{InputOptions, gray};
 use super::print;
 use super::rig_options::save;
 use super::run::interrupt::Interrupt;
@@ -95,6 +93,8 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
 fn gather(board: Board, args: &Args) -> anyhow::Result<Calibrator> {
     let mut input = args.input.find(None)?;
     let mut stream = input.open()?;
+    input.remarks.notices.iter().for_each(|notice| eprintln!("note: {notice}"));
+    input.remarks.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
     let (live, wanted) = (stream.pairs.is_live(), usize::from(args.views));
     stream.pairs.status().on_notice(|notice| eprintln!("note: {notice}"));
     if live {
@@ -103,17 +103,17 @@ fn gather(board: Board, args: &Args) -> anyhow::Result<Calibrator> {
         );
         Interrupt::catch().stops(stream.pairs.stopper());
     }
-    let mut converter = frames::Converter::new(&stream)?;
+    let mut converter = gray::Converter::new(&stream)?;
     let mut calibrator = Calibrator::new(board, stream.size, live);
     while !(live && calibrator.views() >= wanted)
         && let Some(pair) = stream.pairs.read()?
     {
         match converter.gray(&pair) {
-            Ok(gray) if calibrator.add(frames::name(&pair), &gray) && live => {
+            Ok(images) if calibrator.add(gray::name(&pair), &images) && live => {
                 eprintln!("view {} of {wanted}", calibrator.views())
             }
             Ok(_) => {}
-            Err(problem) => calibrator.skip(frames::name(&pair), problem.to_string()),
+            Err(problem) => calibrator.skip(gray::name(&pair), problem.to_string()),
         }
     }
     Ok(calibrator)
