@@ -80,19 +80,8 @@ impl Request {
         };
         let engine = Engine::new(Config { rig, outputs, settings, ..Config::new(size, format) })?;
         notices.extend_from_slice(engine.program().notices());
-        notices.extend(unheeded(&engine.config().settings));
         Ok(SharedEngine { engine: Mutex::new(engine), notices })
     }
-}
-
-/// A notice for each setting that only a pipeline acts on.
-fn unheeded(settings: &Settings) -> impl Iterator<Item = String> {
-    let cases = [
-        (settings.drift.correct, "drift.correct", "run `vergence doctor --fix` when a frame warns of drift"),
-        (settings.lines.learn_frames > 0, "lines.learn_frames", "learn a map with `vergence learn-colors`"),
-    ];
-    let set = cases.into_iter().filter(|case| case.0);
-    set.map(|(_, name, remedy)| format!("{name} has no effect on an engine without a pipeline; {remedy}"))
 }
 
 /// The bytes per row and the number of rows of a frame.

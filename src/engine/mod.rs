@@ -65,9 +65,11 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// Checks `config`, starts a backend and allocates all that it will need.
+    /// Checks `config`, starts a backend and allocates all that it will need. Settings that only a
+    /// pipeline acts on are named in the [program's notices](Program::notices).
     pub fn new(config: Config) -> Result<Self> {
-        Self::with_program(Program::new(config)?)
+        let unheeded = config.settings.needing_a_pipeline();
+        Self::with_program(Program::noting(config, unheeded)?)
     }
 
     pub(crate) fn with_program(program: Program) -> Result<Self> {

@@ -79,6 +79,10 @@ pub(super) struct Prepared {
 impl Program {
     /// Checks `config` and prepares its stages.
     pub fn new(config: Config) -> Result<Self> {
+        Self::noting(config, Vec::new())
+    }
+
+    pub(super) fn noting(config: Config, further: Vec<String>) -> Result<Self> {
         config.check()?;
         let mut rectification =
             Rectification::new(config.rig.as_ref(), config.size, &config.settings.rectify)?;
@@ -87,7 +91,8 @@ impl Program {
         }
         let mut plan = order::plan(&config, &rectification)?;
         plan.prune(config.outputs);
-        let Rectification { geometry, notices, .. } = rectification;
+        let Rectification { geometry, mut notices, .. } = rectification;
+        notices.extend(further);
         Ok(Self(Arc::new(Prepared { config, geometry, notices, plan: Arc::new(plan) })))
     }
 

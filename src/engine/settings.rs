@@ -182,6 +182,17 @@ impl Settings {
         })
     }
 
+    /// A notice for each setting that only a pipeline acts on.
+    pub(super) fn needing_a_pipeline(&self) -> Vec<String> {
+        let cases = [
+            (self.drift.correct, "drift.correct", "run `vergence doctor --fix` when a frame warns of drift"),
+            (self.lines.learn_frames > 0, "lines.learn_frames", "learn a map with `vergence learn-colors`"),
+        ];
+        let notice =
+            |(_, name, remedy)| format!("{name} has no effect on an engine without a pipeline; {remedy}");
+        cases.into_iter().filter(|case| case.0).map(notice).collect()
+    }
+
     /// The number of threads for rayon, where 0 stands for one per core.
     pub(super) fn thread_count(&self) -> Result<usize> {
         self.threads.map_or(Ok(0), |threads| check_range("threads", threads, 1..=MAX_THREADS))

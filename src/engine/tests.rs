@@ -136,3 +136,11 @@ fn outputs_in_meters_need_a_calibration() {
     let config = Config { outputs: Outputs::of(&[Output::Depth]), ..Config::new(SIZE, PixelFormat::Gray8) };
     assert!(Program::new(config).err().unwrap().to_string().contains("calibration"));
 }
+
+#[test]
+fn a_setting_that_needs_a_pipeline_is_named() {
+    let mut config = configs().remove(0);
+    config.settings.lines.learn_frames = 3;
+    assert!(Program::new(config.clone()).unwrap().notices().is_empty());
+    assert!(Engine::new(config).unwrap().program().notices()[0].contains("lines.learn_frames has no effect"));
+}

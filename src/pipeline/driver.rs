@@ -39,7 +39,7 @@ pub(super) struct Driver<T> {
 
 impl<T> Driver<T> {
     pub(super) fn new(config: Config, status: Status) -> Result<Self> {
-        let engine = Engine::new(config)?;
+        let engine = Engine::with_program(Program::new(config)?)?;
         let running = Arc::new(Mutex::new(describe(&engine)));
         Ok(Self { engine, flights: VecDeque::new(), fresh: true, selected: None, running, status })
     }
