@@ -21,6 +21,8 @@ pub struct Rig {
     pub(crate) right_from_left: Pose,
     /// False when the translation is in a unit that nobody stated.
     pub(crate) metric: bool,
+    /// The focal length is made up. Such a rig lines the rows up, but can never be metric.
+    pub(crate) nominal_focal: bool,
     pub(crate) stored: Option<StoredRectification>,
 }
 
@@ -46,7 +48,14 @@ impl Rig {
             )));
         }
         size.map(Size::check).transpose().map_err(|problem| unusable(problem.to_string()))?;
-        Ok(Self { size, cameras: [left, right], right_from_left, metric: true, stored: None })
+        Ok(Self {
+            size,
+            cameras: [left, right],
+            right_from_left,
+            metric: true,
+            nominal_focal: false,
+            stored: None,
+        })
     }
 
     /// Two parallel pinhole cameras with the principal point in the middle, whose frames are rectified already.
@@ -86,8 +95,14 @@ impl Rig {
     /// The same rig with its cameras this far apart, in the direction that they have now.
     ///
     /// # Errors
-    /// If the distance is not positive.
+    /// If the distance is not positive, or the rig's focal length was never measured.
     pub fn with_baseline_m(mut self, baseline_m: f64) -> Result<Self> {
+        if self.nominal_focal {
+            return Err(unusable(
+                "this rig's focal length is made up, so a baseline would give wrong depths: leave it out, or measure \
+                 the rig with `vergence calibrate`",
+            ));
+        }
         if !(baseline_m.is_normal() && baseline_m > 0.0) {
             return Err(unusable(format!(
                 "the baseline must be a positive number of meters, not {baseline_m}"
@@ -142,6 +157,7 @@ impl Rig {
             cameras: stored.cameras,
             right_from_left: Pose { rotation: Matrix3::identity(), translation },
             metric: self.metric,
+            nominal_focal: self.nominal_focal,
             stored: None,
         }
     }

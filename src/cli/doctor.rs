@@ -131,7 +131,7 @@ fn usage(fix: &Fix, is_calibrated: bool, is_rectified: bool) -> String {
     let rig = if is_calibrated {
         "Give it to --calibration, without --rectified."
     } else {
-        "Give it to --calibration, without --rectified. Its focal length is made up, so --baseline would give wrong depths."
+        "Give it to --calibration, without --rectified. Its focal length is made up, so it gives nothing in meters."
     };
     if !is_rectified {
         return rig.into();

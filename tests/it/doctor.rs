@@ -46,6 +46,18 @@ fn two_rows_are_reported_and_fixed_beside_the_old_rig() {
 }
 
 #[test]
+fn a_fix_without_a_calibration_lines_the_rows_up_and_never_gives_meters() {
+    let folder = saved(["l.png", "r.png"]);
+    doctor(folder.path(), &["l.png", "r.png", "--fix", "--out", "fixed.toml"]);
+    let (healthy, report) = doctor(folder.path(), &["l.png", "r.png", "--calibration", "fixed.toml"]);
+    assert!(healthy && report["notes"].to_string().contains("focal length is made up"), "{report}");
+    let refused =
+        vergence().current_dir(&folder).args(["rig", "fixed.toml", "--baseline", "0.1"]).assert().failure();
+    let error = String::from_utf8_lossy(&refused.get_output().stderr);
+    assert!(error.contains("fixed.toml") && error.contains("wrong depths"), "{error}");
+}
+
+#[test]
 fn a_recording_that_counts_as_rectified_gets_a_fix_that_takes_effect() {
     let folder = saved(["im0.png", "im1.png"]);
     let (_, report) = doctor(folder.path(), &[".", "--fix", "--out", "fixed"]);

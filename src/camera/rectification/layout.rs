@@ -39,7 +39,11 @@ impl Layout {
                 (rig, orientation)
             }
             None => {
-                let rig = Rig { metric: false, ..Rig::ideal(frame_size, nominal_focal_px(frame_size), 1.0)? };
+                let rig = Rig {
+                    metric: false,
+                    nominal_focal: true,
+                    ..Rig::ideal(frame_size, nominal_focal_px(frame_size), 1.0)?
+                };
                 let mut orientation = Orientation::new(&rig, [false; 2], &mut notices)?;
                 orientation.turned_first = flips;
                 (rig, orientation)

@@ -22,6 +22,8 @@ pub(super) enum Unit {
     Unstated,
     /// The file says that it does not know.
     Unknown,
+    /// The focal length is made up too, so no baseline would give meters.
+    Nominal,
 }
 
 #[derive(Clone)]
@@ -141,8 +143,12 @@ impl Draft {
         }
         let size = hints.calibrated_size.or(self.cameras[0].size).or(self.cameras[1].size);
         let metric = self.settle_baseline(hints.baseline_m)?;
-        let mut rig =
-            Rig { metric, stored: self.stored, ..Rig::new(size, left, right, self.right_from_left)? };
+        let mut rig = Rig {
+            metric,
+            nominal_focal: self.unit == Unit::Nominal,
+            stored: self.stored,
+            ..Rig::new(size, left, right, self.right_from_left)?
+        };
         if let Some(baseline_m) = hints.baseline_m {
             rig = rig.with_baseline_m(baseline_m)?;
         }
@@ -172,7 +178,7 @@ impl Draft {
             Unit::Fixed(meters) => (meters, 5.0 * LONGEST_BASELINE_M),
             Unit::UsuallyMeters => (1.0, LONGEST_BASELINE_M),
             Unit::Unstated => (1.0, 0.999),
-            Unit::Unknown => (1.0, 0.0),
+            Unit::Unknown | Unit::Nominal => (1.0, 0.0),
         };
         *translation *= meters_per_unit;
         let length_m = written * meters_per_unit;
@@ -224,6 +230,9 @@ impl Draft {
 
 fn unit_doubt(written: f64, unit: Unit) -> String {
     let doubt = match unit {
+        Unit::Nominal => {
+            return "the focal length is made up, so nothing is given in meters: `vergence calibrate` measures it".into();
+        }
         Unit::Unknown => "the baseline's length is unknown".to_owned(),
         Unit::Unstated => format!(
             "the baseline is {written:.4}, in a unit that is not stated (millimeters, centimeters or board squares?)"

@@ -27,6 +27,9 @@ struct RigFile {
     #[serde(rename = "vergence_rig")]
     _version: u32,
     size: Option<String>,
+    /// The focal lengths are made up, and the rig only lines the rows up.
+    #[serde(default)]
+    nominal_focal: bool,
     left: CameraTable,
     right: CameraTable,
     right_from_left: PoseTable,
@@ -88,6 +91,7 @@ fn read(documents: &[Document], _: &Hints) -> Result<Draft> {
         PoseTable { translation_m: None, direction: Some(direction), .. } => (direction, Unit::Unknown),
         _ => return Err(unusable("right_from_left needs either translation_m or direction")),
     };
+    let unit = if file.nominal_focal { Unit::Nominal } else { unit };
     let mut draft = Draft::new(cameras, Pose::new(file.right_from_left.rotation, translation)?, unit);
     if let Some(RectifiedTable { size, left, right }) = file.rectified {
         draft.stored = Some(StoredRectification {
@@ -139,6 +143,7 @@ pub(crate) fn write(rig: &Rig) -> String {
         format!("rotation = [\n    {x:?},\n    {y:?},\n    {z:?},\n]\n")
     };
     let mut text = format!("vergence_rig = {VERSION}\n{}", size(rig.size));
+    text.extend(rig.nominal_focal.then_some("nominal_focal = true\n"));
     for (side, camera) in SIDES.iter().zip(&rig.cameras) {
         let lens = camera.lens();
         text += &format!(
