@@ -25,7 +25,7 @@ pub(super) fn calibration(
 ) -> Result<Option<Calibration>> {
     let found = match beside {
         Beside::Known(files) if files.is_empty() => None,
-        Beside::Known(files) => Some((files.clone(), calibration::load(files, hints)?)),
+        Beside::Known(files) => Some((files.clone(), calibration::load_in_order(files, hints)?)),
         Beside::Among(files) => the_one_among(&candidates(files), hints, remarks)?,
         Beside::Near(files) => {
             if let Some((files, _)) = choices(&candidates(files), hints).first() {

@@ -106,9 +106,18 @@ impl FromStr for LensModel {
 /// # Errors
 /// If a file cannot be read, is of no known format, or does not describe a stereo pair.
 pub fn load(paths: &[impl AsRef<Path>], hints: &Hints) -> Result<Calibration> {
+    interpret_by_name(read_all(paths)?, hints)
+}
+
+/// As [`load`], for files that are known to be in the frames' order, whatever their names say.
+pub(crate) fn load_in_order(paths: &[impl AsRef<Path>], hints: &Hints) -> Result<Calibration> {
+    interpret(&read_all(paths)?, hints, None)
+}
+
+fn read_all(paths: &[impl AsRef<Path>]) -> Result<Vec<Document>> {
     check_count(paths.len())?;
     let read = |path: &Path| Document::new(path, text::read(path, LARGEST_FILE_BYTES)?);
-    interpret(paths.iter().map(|path| read(path.as_ref())).collect::<Result<_>>()?, hints)
+    paths.iter().map(|path| read(path.as_ref())).collect()
 }
 
 /// As [`load`], for files in memory, each with the name that messages call it by.
@@ -118,7 +127,7 @@ pub fn load(paths: &[impl AsRef<Path>], hints: &Hints) -> Result<Calibration> {
 pub fn parse(files: &[(&str, &[u8])], hints: &Hints) -> Result<Calibration> {
     check_count(files.len())?;
     let read = |&(name, bytes): &(&str, &[u8])| Document::new(Path::new(name), text::decode(bytes));
-    interpret(files.iter().map(read).collect::<Result<_>>()?, hints)
+    interpret_by_name(files.iter().map(read).collect::<Result<_>>()?, hints)
 }
 
 /// The rig of two ROS `CameraInfo` messages.
@@ -158,25 +167,27 @@ const FORMATS: [Format; 12] = [
     mrcal::FORMAT,
 ];
 
-fn interpret(mut documents: Vec<Document>, hints: &Hints) -> Result<Calibration> {
+/// Puts two files left first, if their names say that they are not.
+fn interpret_by_name(mut documents: Vec<Document>, hints: &Hints) -> Result<Calibration> {
     let reordered = matches!(&documents[..], [first, second] if (first.named_side(), second.named_side()) == (Some(1), Some(0)));
     if reordered {
         documents.reverse();
     }
+    let notice = "the files were given right first; they are taken as their names say";
+    interpret(&documents, hints, reordered.then_some(notice))
+}
+
+fn interpret(documents: &[Document], hints: &Hints, notice: Option<&str>) -> Result<Calibration> {
     let names: Vec<_> = documents.iter().map(|document| document.path.display().to_string()).collect();
     let names = PathBuf::from(names.join(" and "));
     let format =
         FORMATS.iter().find(|format| documents.iter().all(format.recognizes)).unwrap_or(&opencv::FORMAT);
-    let result = (format.read)(&documents, hints).and_then(|draft| draft.finish(format.name, hints));
+    let result = (format.read)(documents, hints).and_then(|draft| draft.finish(format.name, hints));
     let mut calibration = result.map_err(|error| match error {
         Error::File { .. } => error,
         other => Error::file(&names, other),
     })?;
-    if reordered {
-        calibration
-            .notices
-            .push("the files were given right first; they are taken as their names say".into());
-    }
+    calibration.notices.extend(notice.map(str::to_owned));
     for notice in &mut calibration.notices {
         *notice = format!("{}: {notice}", names.display());
     }

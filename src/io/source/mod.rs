@@ -58,7 +58,7 @@ pub(crate) struct Part {
 /// Files beside a recording that may calibrate it.
 #[derive(Clone)]
 pub(crate) enum Beside {
-    /// The layout names these files.
+    /// The layout names these files. Of two, the first is the left frames' own.
     Known(Vec<PathBuf>),
     /// These lie in the recording's folder. Any calibration among them is its own.
     Among(Vec<PathBuf>),

@@ -61,6 +61,17 @@ fn euroc_is_found_from_any_of_its_levels() {
 }
 
 #[test]
+fn a_camera_folder_keeps_its_calibration_whichever_side_it_is_on() {
+    let desk = Desk::new();
+    euroc(&desk, "drive", 2, None);
+    for (from, to) in [("drive/mav0/cam0", "cam1"), ("drive/mav0/cam1", "cam0")] {
+        std::fs::rename(desk.path(from), desk.path(to)).unwrap();
+    }
+    desk.run("cam1 cam0");
+    assert_eq!((desk.results(), desk.depth_cm(1)), (vec![(0, 0), (1, 1)], 200));
+}
+
+#[test]
 fn tum_vi_takes_its_camchain() {
     let desk = Desk::new();
     euroc(&desk, "room", 2, None);
