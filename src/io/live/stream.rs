@@ -44,8 +44,13 @@ impl Address {
     /// `text` without this address's password and query, which must stay out of logs and reports.
     pub(super) fn conceal(&self, text: &str) -> String {
         let rest = self.input.split_once("://").map_or("", |(_, rest)| rest);
-        let login = rest.rfind('@').map(|at| (&rest[..=at], "***@"));
-        let query = rest.find('?').map(|at| (&rest[at..], "?***"));
+        let (login, query) = (rest.rfind('@'), rest.find('?'));
+        if query.is_some() && query < login {
+            // Either the password has a `?` or the query has an `@`, so no part is safe to show.
+            return text.replace(rest, "***");
+        }
+        let login = login.map(|at| (&rest[..=at], "***@"));
+        let query = query.map(|at| (&rest[at..], "?***"));
         login
             .into_iter()
             .chain(query)
@@ -248,5 +253,10 @@ mod tests {
             address.conceal(&format!("{}: refused", address.input)),
             "rtsp://***@camera/left?***: refused"
         );
+        for url in ["http://camera/left?user=a@b&key=secret", "rtsp://admin:p?secret@camera/left?key=secret"]
+        {
+            let concealed = Address::parse(Path::new(url)).unwrap().conceal(url);
+            assert!(!concealed.contains("secret"), "{concealed}");
+        }
     }
 }
