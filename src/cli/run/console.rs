@@ -12,8 +12,10 @@ use crate::pipeline::lock;
 
 const WITH_LENGTH: &str = "{wide_bar} {pos}/{len} pairs, {per_sec:.1}, {eta} left";
 const WITHOUT_LENGTH: &str = "{spinner} {pos} pairs, {per_sec:.1}, {elapsed}";
-/// How many notices, and how many warnings, are shown and kept.
+/// How many notices, and how many warnings of one code, are kept.
 const MOST_KEPT: usize = 100;
+/// Failures can come with every frame, so only this many are shown and kept.
+const MOST_FAILURES: usize = 20;
 /// Of the notices of a benchmark's scenes, which are all alike, only so many are shown.
 const MOST_NOTICES_SHOWN: usize = 12;
 
@@ -77,11 +79,13 @@ impl Console {
         let warnings = &mut lock(&self.kept).warnings;
         let per_code = frame.is_some() && code != FAILED;
         let is_repeat = |known: &Noted| known.code == code && (per_code || known.message == message);
-        // Failures leave room for the warnings of other kinds.
-        let room = if code == FAILED { MOST_KEPT / 5 } else { MOST_KEPT };
-        if warnings.len() < room && !warnings.iter().any(is_repeat) {
-            let noted = Noted { code, message, first_frame: frame, frames: None };
-            self.print(&format!("warning: {noted}"));
+        let alike = warnings.iter().filter(|known| known.code == code).count();
+        if warnings.iter().any(is_repeat) || code == FAILED && alike == MOST_FAILURES {
+            return;
+        }
+        let noted = Noted { code, message, first_frame: frame, frames: None };
+        self.print(&format!("warning: {noted}"));
+        if alike < MOST_KEPT {
             warnings.push(noted);
         }
     }
@@ -104,3 +108,20 @@ impl Console {
 
 /// The code of the warning that a frame has no results.
 pub(super) const FAILED: &str = "failed";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flood_of_one_warning_hides_no_other() {
+        let console = Console::new(true);
+        for outage in 0..=MOST_KEPT {
+            console.warn(Warning::new("pipeline", format!("outage {outage}")), None);
+        }
+        console.warn(Warning::new("drift", "the rows are off"), Some(7));
+        console.warn(Warning::new(FAILED, "a frame is damaged"), Some(8));
+        let codes: Vec<_> = console.kept().1.iter().map(|noted| noted.code).collect();
+        assert_eq!(codes[MOST_KEPT..], ["drift", FAILED]);
+    }
+}
