@@ -58,6 +58,36 @@ fn a_recording_carries_its_calibration_and_settings() {
 }
 
 #[test]
+fn a_run_that_cannot_start_leaves_its_recording_as_it_was() {
+    let desk = Desk::with_folders(1);
+    fail(&desk, "run left right --temporal --shard 0/2 --record a.mcap --out out");
+    assert!(!desk.path("a.mcap").exists());
+    let earlier = "an earlier drive".repeat(10_000);
+    desk.write("a.mcap", &earlier);
+    fail(&desk, "run left right --temporal --shard 0/2 --record a.mcap --out out --overwrite");
+    assert!(desk.read("a.mcap") == earlier.as_bytes());
+    run(&desk, &format!("run left right {QUICK} --backend cpu --record a.mcap --out out --overwrite"));
+    assert!(desk.read("a.mcap").ends_with(mcap::MAGIC));
+}
+
+#[test]
+fn a_recording_replaces_no_part_of_its_input() {
+    let desk = Desk::with_folders(2);
+    run(&desk, "record left right --out bag/drive_0.mcap");
+    let before = desk.read("bag/drive_0.mcap");
+    assert_says(&fail(&desk, "record bag --out bag/drive_0.mcap --overwrite"), &["is the input"]);
+    assert!(desk.read("bag/drive_0.mcap") == before);
+}
+
+#[test]
+fn a_recording_is_not_deleted_as_an_earlier_result() {
+    let desk = Desk::with_folders(1);
+    let args =
+        format!("run left right {QUICK} --backend cpu --record out/results.mcap --out out --overwrite");
+    assert_says(&fail(&desk, &args), &["results.mcap", "another name"]);
+}
+
+#[test]
 fn a_live_run_that_is_killed_replays_to_the_same_bytes() {
     let (desk, Some(camera)) = (Desk::new(), Camera::new()) else { return };
     // The temporal filter makes each result depend on the frames that the engine had before.

@@ -4,13 +4,14 @@ mod journal;
 pub(super) mod tape;
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub(super) use journal::recorded_settings;
 
 use self::journal::Journal;
 use self::tape::Tape;
 use super::input::Input;
+use crate::io::output::folder;
 use crate::io::ros::Session;
 use crate::pipeline::{Builder, Status};
 use crate::{Error, Result, view};
@@ -39,6 +40,17 @@ fn parse_address(text: &str) -> Result<SocketAddr, String> {
 }
 
 impl LiveOptions {
+    /// Fails if the recording would be taken for one of the results in `out`, and be replaced.
+    pub fn check_apart(&self, out: &Path) -> Result<()> {
+        let Some(path) = &self.record else { return Ok(()) };
+        let real = |folder: &Path| folder.canonicalize().or_else(|_| std::path::absolute(folder)).ok();
+        let is_in_out = Path::new(".").join(path).parent().and_then(real) == real(out);
+        if is_in_out && folder::is_of_a_run(&path.file_name().unwrap_or_default().to_string_lossy()) {
+            return Err(Error::file(path, "is the name of one of the results; record under another name"));
+        }
+        Ok(())
+    }
+
     /// Adds what the flags ask for to a pipeline, and the changes of `session` if the input has one.
     /// `status` is that of the pairs that it will run.
     pub fn attach(

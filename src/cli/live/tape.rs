@@ -6,11 +6,11 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::thread::JoinHandle;
 
-use crossbeam_channel::{Receiver, Sender, bounded};
+use crossbeam_channel::{Sender, bounded};
 
 use crate::io::calibration::native;
-use crate::io::ros::messages::raw_infos;
-use crate::io::ros::{Change, Recorder, Session};
+use crate::io::ros::messages::{CameraInfo, raw_infos};
+use crate::io::ros::{Change, Recorder, Session, files_of_bag};
 use crate::pipeline::{Images, guarded, spawn};
 use crate::{Config, Error, Result};
 
@@ -31,6 +31,7 @@ pub(in crate::cli) struct Tape {
 
 impl Tape {
     /// Starts the file under its final name, where a crash leaves what was recorded until then.
+    /// If no pair ever comes, `path` is left as it was.
     pub fn create(path: &Path, config: &Config, inputs: &[PathBuf], overwrite: bool) -> Result<Self> {
         let session = Session {
             rig_toml: config.rig.as_ref().map(native::write),
@@ -40,11 +41,17 @@ impl Tape {
         };
         // These are for other tools, and not every rig can be put that way.
         let infos = config.rig.as_ref().and_then(|rig| raw_infos(rig).ok());
-        let recorder = Recorder::create(open(path, inputs, overwrite)?, &session, infos)
-            .map_err(|cause| unwritable(path, &cause))?;
+        let (file, is_new) = open(path, inputs, overwrite)?;
         let (entries, queued) = bounded(WAITING_PAIRS);
         let name = path.to_owned();
-        let write = move || write(recorder, &queued).map_err(|cause| unwritable(&name, &cause));
+        let write = move || {
+            let written = match queued.recv() {
+                Ok(first) => write(file, &session, infos, std::iter::once(first).chain(queued)),
+                Err(_) if is_new => fs::remove_file(&name),
+                Err(_) => Ok(()),
+            };
+            written.map_err(|cause| unwritable(&name, &cause))
+        };
         let thread = spawn("record", || guarded("recording", write))?;
         Ok(Self { path: path.to_owned(), writer: Some((entries, thread)) })
     }
@@ -73,24 +80,35 @@ impl Drop for Tape {
     }
 }
 
-fn open(path: &Path, inputs: &[PathBuf], overwrite: bool) -> Result<File> {
+/// Opens the file with its contents untouched, and tells whether it is new.
+fn open(path: &Path, inputs: &[PathBuf], overwrite: bool) -> Result<(File, bool)> {
     let identity = |path: &Path| fs::metadata(path).ok().map(|facts| (facts.dev(), facts.ino()));
-    if identity(path).is_some_and(|out| inputs.iter().any(|input| identity(input) == Some(out))) {
+    let mut read = inputs.iter().flat_map(|input| files_of_bag(input)).chain(inputs.iter().cloned());
+    if identity(path).is_some_and(|out| read.any(|input| identity(&input) == Some(out))) {
         return Err(Error::file(path, "is the input; record under another name"));
     }
-    let created = path
-        .parent()
-        .map_or(Ok(()), fs::create_dir_all)
-        .and_then(|()| if overwrite { File::create(path) } else { File::create_new(path) });
-    created.map_err(|cause| match cause.kind() {
-        io::ErrorKind::AlreadyExists if path.exists() => {
-            Error::file(path, "exists already; choose another name, or pass --overwrite")
-        }
-        _ => Error::file(path, format!("cannot be created: {cause}")),
-    })
+    let is_new = path.symlink_metadata().is_err();
+    if !is_new && !overwrite {
+        return Err(Error::file(path, "exists already; choose another name, or pass --overwrite"));
+    }
+    let opened = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| {
+        File::options().write(true).create(true).create_new(is_new).truncate(false).open(path)
+    });
+    opened
+        .map(|file| (file, is_new))
+        .map_err(|cause| Error::file(path, format!("cannot be created: {cause}")))
 }
 
-fn write(mut recorder: Recorder<File>, entries: &Receiver<Entry>) -> io::Result<()> {
+fn write(
+    file: File,
+    session: &Session,
+    infos: Option<[CameraInfo; 2]>,
+    entries: impl Iterator<Item = Entry>,
+) -> io::Result<()> {
+    if file.metadata()?.is_file() {
+        file.set_len(0)?;
+    }
+    let mut recorder = Recorder::create(file, session, infos)?;
     for Entry { changes, times_ns: [left_ns, right_ns], images } in entries {
         changes.iter().try_for_each(|change| recorder.change(change))?;
         recorder.pair([(left_ns, images.0.view()), (right_ns, images.1.view())])?;

@@ -37,7 +37,7 @@ pub(super) struct Args {
     /// What to write for each frame [default: disparity,preview, and depth with a calibration]
     #[arg(long, value_name = "KIND,...", value_delimiter = ',', ignore_case = true)]
     write: Vec<Kind>,
-    /// Replace the results of an earlier run in DIR
+    /// Replace the results of an earlier run in DIR, and the file that --record names
     #[arg(long)]
     overwrite: bool,
     /// Finish the interrupted run in DIR

@@ -8,6 +8,7 @@ use crate::io::output::folder::{self, Existing};
 use crate::io::output::kind::Kind;
 use crate::io::output::ledger::Row;
 use crate::io::report::Sampler;
+use crate::{Error, Result};
 
 /// What an interrupted run has done.
 #[derive(Default)]
@@ -18,9 +19,9 @@ pub(super) struct Earlier {
 }
 
 /// Under `--resume`, takes the finished frames out of the selection.
-pub(super) fn skip_finished(job: &mut Job) -> Earlier {
+pub(super) fn skip_finished(job: &mut Job) -> Result<Earlier> {
     if job.existing != Existing::Resume {
-        return Earlier::default();
+        return Ok(Earlier::default());
     }
     let selection = &mut job.input.pairing.selection;
     let mut rows =
@@ -30,9 +31,19 @@ pub(super) fn skip_finished(job: &mut Job) -> Earlier {
     let is_shown = |row: &&Row| (sampler.next_is_due() && job.report) | codes.insert(row.warnings.clone());
     let mut again: BTreeSet<u64> = rows.iter().filter(is_shown).map(|row| row.frame).collect();
     // One file holds every frame, and cannot be added to.
-    again.extend(rows.iter().map(|row| row.frame).filter(|_| job.write.contains(&Kind::Mcap)));
+    if job.write.contains(&Kind::Mcap) {
+        if let Some(Row { frame, .. }) = rows.iter().find(|row| !selection.takes(row.frame)) {
+            let problem = format!(
+                "holds frame {frame}, which is not selected now, so {} would lack it; select the earlier \
+                 frames too, or choose another --out",
+                folder::BAG
+            );
+            return Err(Error::file(&job.out, problem));
+        }
+        again.extend(rows.iter().map(|row| row.frame));
+    }
     let skipped: BTreeSet<u64> =
         rows.iter().map(|row| row.frame).filter(|frame| !again.contains(frame)).collect();
     selection.skip = Some(Arc::new(move |frame| skipped.contains(&frame)));
-    Earlier { rows, again }
+    Ok(Earlier { rows, again })
 }

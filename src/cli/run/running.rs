@@ -94,6 +94,7 @@ impl Running {
                 kind: input.kind.into(),
                 paths: input.paths.iter().map(absolute).map(|path| conceal(&path)).collect(),
                 views: input.views.clone(),
+                tolerance_ns: input.pairing.tolerance_ns,
                 size: config.size,
                 format: config.format,
             },

@@ -37,9 +37,10 @@ pub(in crate::cli) fn execute(
     if job.existing == Existing::Refuse && job.input.pairing.selection.shard.is_none() {
         Folder::check_unused(&job.out)?;
     }
+    job.live.check_apart(&job.out)?;
     let unpaired = job.input.remarks.unpaired;
     console.tell(std::mem::take(&mut job.input.remarks));
-    let earlier = skip_finished(&mut job);
+    let earlier = skip_finished(&mut job)?;
     let places = job.input.places();
     let mut failures = Vec::new();
     let Some(first) = Running::next(&mut job, &console, &mut failures)? else {

@@ -65,6 +65,12 @@ impl Seek for AtomicFile {
     }
 }
 
+/// The name that an [`AtomicFile`] with this hidden one would have got.
+pub(super) fn final_name(hidden: &str) -> Option<&str> {
+    let (name, _random) = hidden.strip_prefix('.')?.strip_suffix(PARTIAL_SUFFIX)?.rsplit_once('.')?;
+    Some(name)
+}
+
 /// Writes a whole file. It does not wait for the disk, since a run writes hundreds a second.
 pub(crate) fn write_atomic(path: &Path, bytes: &[u8]) -> Result<()> {
     let mut file = AtomicFile::create(path)?;

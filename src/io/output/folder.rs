@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use super::atomic::{PARTIAL_SUFFIX, cannot_write, write_atomic};
+use super::atomic::{PARTIAL_SUFFIX, cannot_write, final_name, write_atomic};
 use super::kind::Kind;
 use super::ledger::{self, Row};
 use super::summary::{Earlier, Summary};
@@ -13,7 +13,8 @@ const FRAME_DIGITS: usize = 6;
 const SUMMARY: &str = "summary.json";
 const TABLE: &str = "frames.csv";
 const REPORT: &str = "report.html";
-const BAG: &str = "results.mcap";
+pub(crate) const BAG: &str = "results.mcap";
+const ONCE: [&str; 4] = [SUMMARY, TABLE, REPORT, BAG];
 
 /// What to do about results that the folder holds already.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -160,13 +161,7 @@ impl Folder {
         let of_shards =
             entries(&self.root).filter(move |path| !kinds.is_empty() && is_of_a_shard(&name_of(path)));
         let frames = kinds.iter().flat_map(|kind| {
-            entries(&self.root.join(kind.to_string())).filter(|path| {
-                let name = name_of(path);
-                let (number, extension) = name.split_once('.').unwrap_or_default();
-                number.len() >= FRAME_DIGITS
-                    && number.parse::<u64>().is_ok()
-                    && kind.extensions().contains(&extension)
-            })
+            entries(&self.root.join(kind.to_string())).filter(|path| is_of_a_frame(&name_of(path), *kind))
         });
         // The summary goes last, so that a removal that is cut short can be taken up again.
         frames.chain(of_shards).chain(once.into_iter().rev().filter(|path| path.symlink_metadata().is_ok()))
@@ -174,11 +169,13 @@ impl Folder {
 
     /// The half-written files of a run that was killed.
     fn leftovers<'a>(&'a self, kinds: &'a [Kind]) -> impl Iterator<Item = PathBuf> + 'a {
-        let folders = kinds.iter().flat_map(|kind| [self.root.join(kind.to_string()), self.root.clone()]);
-        folders.flat_map(|folder| entries(&folder)).filter(|path| {
-            let name = name_of(path);
-            name.starts_with('.') && name.ends_with(PARTIAL_SUFFIX)
-        })
+        let once = entries(&self.root)
+            .filter(move |path| !kinds.is_empty() && final_name(&name_of(path)).is_some_and(is_of_a_run));
+        let frames = kinds.iter().flat_map(|kind| {
+            entries(&self.root.join(kind.to_string()))
+                .filter(|path| final_name(&name_of(path)).is_some_and(|name| is_of_a_frame(name, *kind)))
+        });
+        frames.chain(once)
     }
 
     fn remove(&self, mut files: impl Iterator<Item = PathBuf>) -> Result<()> {
@@ -223,6 +220,16 @@ fn name_of(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
+fn is_of_a_frame(name: &str, kind: Kind) -> bool {
+    let (number, extension) = name.split_once('.').unwrap_or_default();
+    number.len() >= FRAME_DIGITS && number.parse::<u64>().is_ok() && kind.extensions().contains(&extension)
+}
+
+/// Whether a run or a shard of one writes a file of this name, at the top of its folder.
+pub(crate) fn is_of_a_run(name: &str) -> bool {
+    ONCE.contains(&name.trim_end_matches(PARTIAL_SUFFIX)) || is_of_a_shard(name)
+}
+
 /// As in `frames.1of4.csv`.
 fn is_of_a_shard(name: &str) -> bool {
     let parts: Vec<&str> = name.trim_end_matches(PARTIAL_SUFFIX).split('.').collect();
@@ -230,5 +237,5 @@ fn is_of_a_shard(name: &str) -> bool {
     let is_shard = shard
         .split_once("of")
         .is_some_and(|(index, count)| index.parse::<u64>().and(count.parse::<u64>()).is_ok());
-    is_shard && [SUMMARY, TABLE, REPORT, BAG].contains(&format!("{stem}.{extension}").as_str())
+    is_shard && ONCE.contains(&format!("{stem}.{extension}").as_str())
 }

@@ -10,7 +10,6 @@ use super::kind::Kind;
 use crate::camera::Geometry;
 use crate::{Backend, Error, PixelFormat, Result, Settings, Size, text};
 
-const FORMAT_VERSION: u32 = 1;
 const FILE_LIMIT_BYTES: u64 = 4 << 20;
 /// The settings that say where to compute. They never change a result.
 const PLACEMENT_KEYS: [&str; 3] = ["backend", "gpu", "threads"];
@@ -46,7 +45,7 @@ pub(crate) struct Summary {
     pub write: Vec<Kind>,
     /// The rectified cameras (a benchmark's first).
     pub geometry: Option<Geometry>,
-    /// The rig (a benchmark's first), as the text of a calibration file.
+    /// The rig, as the text of a calibration file. A benchmark has several, and so none here.
     pub rig: Option<String>,
     /// Whether the lines came from a `trained` or an `untrained` color map, at the last frame.
     pub color_map: Option<&'static str>,
@@ -86,6 +85,8 @@ pub(crate) struct Origin {
     pub paths: Vec<String>,
     /// Anything else that picks the frames: a layout, or a bag's topics.
     pub views: Vec<String>,
+    /// It decides which frames make pairs, and so the pairs' numbers.
+    pub tolerance_ns: u64,
     pub size: Size,
     pub format: PixelFormat,
 }
@@ -99,7 +100,7 @@ pub(crate) struct Chosen {
 }
 
 impl Summary {
-    pub const VERSION: u32 = FORMAT_VERSION;
+    pub const VERSION: u32 = 1;
 
     pub fn write(&self, path: &Path) -> Result<()> {
         let text = serde_json::to_string_pretty(self).map_err(|cause| Error::file(path, cause))?;
@@ -130,10 +131,11 @@ impl Earlier {
             .map_err(|cause| unusable(cause.to_string()))?;
         match summary["version"].as_u64() {
             None => Err(unusable("it has no version".into())),
-            Some(version) if version > FORMAT_VERSION.into() => Err(Error::file(
+            Some(version) if version > Summary::VERSION.into() => Err(Error::file(
                 path,
                 format!(
-                    "has version {version}, and this release reads version {FORMAT_VERSION}; update vergence"
+                    "has version {version}, and this release reads version {}; update vergence",
+                    Summary::VERSION
                 ),
             )),
             Some(_) => Ok(Self(summary)),
@@ -157,7 +159,14 @@ impl Earlier {
         // Through text, as the earlier one went: that changes the digits of 32-bit floats.
         let run: Value =
             serde_json::to_string(run).and_then(|text| serde_json::from_str(&text)).unwrap_or_default();
-        let keys = [&["vergence"][..], &["input", "paths"], &["input", "views"], &["settings"], &["rig"]];
+        let keys = [
+            &["vergence"][..],
+            &["input", "paths"],
+            &["input", "views"],
+            &["input", "tolerance_ns"],
+            &["settings"],
+            &["rig"],
+        ];
         keys.into_iter().find_map(|path| {
             let [earlier, now] =
                 [&self.0, &run].map(|summary| path.iter().fold(summary, |value, key| &value[key]));

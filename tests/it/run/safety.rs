@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 
+use super::layouts::euroc;
 use super::{Desk, MATCHER, assert_says, stderr_of};
 
 /// Far more than can be done before a signal arrives.
@@ -16,6 +17,8 @@ fn earlier_results_stay_unless_the_user_asks() {
     let desk = Desk::with_folders(3);
     desk.run("left right --write disparity,reason");
     desk.write("out/disparity/notes.txt", "mine");
+    desk.write("out/.download.partial", "mine too");
+    desk.write("out/disparity/.000001.pfm.a1B2c3.partial", "left by a run that was killed");
     let earlier = desk.read("out/summary.json");
     assert_says(&desk.fail("left right --write left"), &["--overwrite", "--resume"]);
     desk.fail("left gone --overwrite");
@@ -25,6 +28,7 @@ fn earlier_results_stay_unless_the_user_asks() {
     desk.run("left right --count 1 --write disparity --overwrite");
     assert_eq!(desk.names("out/disparity"), ["000000.pfm", "notes.txt"]);
     assert_eq!(desk.names("out/reason"), [""; 0]);
+    assert!(desk.path("out/.download.partial").exists());
 }
 
 #[test]
@@ -79,6 +83,24 @@ fn resume_never_mixes_two_runs() {
     assert_says(&desk.fail("right left --resume"), &["input.paths"]);
     desk.remove("out/summary.json");
     assert_says(&desk.fail(other), &["000000.pfm", "not what this run computes"]);
+}
+
+#[test]
+fn resume_refuses_a_tolerance_that_may_number_the_pairs_anew() {
+    let desk = Desk::new();
+    euroc(&desk, "drive", 3, None);
+    desk.run("drive --count 2");
+    assert_says(&desk.fail("drive --resume --tolerance 20"), &["tolerance_ns was 10000000"]);
+}
+
+#[test]
+fn resume_takes_no_frames_out_of_the_mcap_file() {
+    let desk = Desk::with_folders(3);
+    desk.run("left right --write mcap --count 2");
+    let earlier = desk.read("out/results.mcap");
+    assert_says(&desk.fail("left right --write mcap --resume --start 2"), &["results.mcap", "frame 0"]);
+    assert!(desk.read("out/results.mcap") == earlier);
+    desk.run("left right --write mcap --resume");
 }
 
 #[test]

@@ -16,7 +16,7 @@ pub(crate) use open::{Bag, Topics};
 pub(crate) use recorder::{Change, Recorder, Session};
 pub(crate) use results::{ResultBag, encode_results};
 pub(crate) use sink::Packet;
-pub(crate) use storage::is_bag;
+pub(crate) use storage::{files_of_bag, is_bag};
 
 /// Treats `bytes` as a bag file, and reads all that a run would.
 #[cfg(any(fuzzing, test))]

@@ -53,6 +53,11 @@ pub(crate) fn is_bag(path: &Path) -> bool {
     }
 }
 
+/// The files that would be read if `path` were opened as a bag.
+pub(crate) fn files_of_bag(path: &Path) -> Vec<PathBuf> {
+    list(path).map(|listing| listing.files).unwrap_or_default()
+}
+
 fn folder_of(path: &Path) -> Option<&Path> {
     if path.ends_with(METADATA_FILE) && path.is_file() {
         return path

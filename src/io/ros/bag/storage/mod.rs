@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(super) use chunk::unpack_message;
-pub(crate) use folder::is_bag;
+pub(crate) use folder::{files_of_bag, is_bag};
 use part::Part;
 
 use super::wire::Wire;
