@@ -69,7 +69,6 @@ impl Builder {
         script: impl FnMut(u64, &Config) -> Result<Option<Cue>> + Send + 'static,
     ) -> Self {
         self.script = Some(Box::new(script));
-
         self
     }
 
@@ -198,7 +197,9 @@ impl Builder {
 
 /// Moves pairs to the owner thread until either side ends.
 fn feed(pairs: &mut Pairs, submitter: &Submitter) -> Result<()> {
-    while let Some((pair, ticket)) = pairs.next()? {
+    // To the consumer, `Error::Frame` says that the pipeline goes on.
+    let as_final = |error| if let Error::Frame(cause) = error { Error::Stopped(cause) } else { error };
+    while let Some((pair, ticket)) = pairs.next().map_err(as_final)? {
         if submitter.send(ticket, |_| pair).is_err() {
             break;
         }

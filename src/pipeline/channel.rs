@@ -208,7 +208,7 @@ impl Replies {
     ///
     /// # Errors
     ///
-    /// Also [`Error::Frame`] if nothing came in time. The pipeline goes on.
+    /// Also [`Error::Frame`] if nothing came in time, and only then. The pipeline goes on.
     pub fn recv_timeout(&self, timeout: Duration) -> Result<Option<Reply>> {
         loop {
             let (mut reply, ticket) = match self.received.recv_timeout(timeout) {

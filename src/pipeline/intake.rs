@@ -5,7 +5,7 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, Select};
 
 use super::decode::{Encoded, Raw};
-use super::pairer::{CLOCK_RESET_NS, LEFT, Outcome, Pairer, RIGHT};
+use super::pairer::{CLOCK_RESET_NS, LEFT, Outcome, Pairer, RIGHT, is_clock_reset};
 use super::queue::Queue;
 use super::reader::Report;
 use super::selection::Selection;
@@ -19,9 +19,11 @@ const STALL_NS: u64 = 1_000_000_000;
 /// Cameras take a while to start.
 const FIRST_FRAME_NS: u64 = 5_000_000_000;
 /// How often the clock is read while waiting.
-const TICK: Duration = Duration::from_millis(50);
+pub(super) const TICK: Duration = Duration::from_millis(50);
 /// This many near misses in a row mean that the cameras are out of step.
 const OUT_OF_STEP_FRAMES: u64 = 60;
+/// When one camera's clock is reset in a recording, the other's is looked for within this many frames.
+const RESET_FRAMES: u32 = 32;
 /// A live frame stamped at most this long before it came was stamped by our own clock.
 const SAME_CLOCK_NS: u64 = 10_000_000_000;
 
@@ -30,13 +32,23 @@ pub(super) struct Feed {
     name: String,
     reports: Receiver<Report>,
     latest_ns: Option<u64>,
+    /// For how many more frames it is read first, since only the other feed's clock has been reset.
+    overdue: u32,
+    stalls: u64,
     /// When its silence becomes a stall. `None` during one.
     deadline_ns: Option<u64>,
 }
 
 impl Feed {
     pub(super) fn new(name: String, reports: Receiver<Report>, now_ns: u64) -> Self {
-        Self { name, reports, latest_ns: None, deadline_ns: Some(now_ns + FIRST_FRAME_NS) }
+        Self {
+            name,
+            reports,
+            latest_ns: None,
+            overdue: 0,
+            stalls: 0,
+            deadline_ns: Some(now_ns + FIRST_FRAME_NS),
+        }
     }
 }
 
@@ -47,7 +59,7 @@ pub(super) struct Stamp {
     name: Option<String>,
 }
 
-/// Frames without a partner since the latest pair.
+/// Frames since the latest pair that had a frame of the other camera to compare with, and found no partner.
 #[derive(Default)]
 pub(super) struct Misses {
     count: u64,
@@ -89,7 +101,7 @@ impl Intake {
                 None => {}
                 Some((feed, None)) => drop(self.feeds.remove(feed)),
                 Some((feed, Some(Report::Frame(frame, arrived_ns)))) => self.take(feed, frame, arrived_ns),
-                Some((feed, Some(Report::Lost))) => drop(self.note_stall(feed)),
+                Some((feed, Some(Report::Lost))) => self.note_stall(feed),
                 Some((_, Some(Report::Failed(error)))) => ended = Err(error),
             }
             if self.live {
@@ -101,7 +113,11 @@ impl Intake {
         }
         let rest = self.pairer.flush();
         self.settle(rest);
-        ended.and_then(|()| self.sum_up())
+        ended?;
+        if self.position == 0 && self.status.statistics().unpaired > 0 {
+            return Err(Error::Frame(format!("no frame found a partner: {}", self.why_unpaired())));
+        }
+        Ok(())
     }
 
     fn is_done(&self) -> bool {
@@ -112,7 +128,8 @@ impl Intake {
     ///
     /// Recordings are merged by time, so that their pairs never depend on the threads' timing.
     fn next_report(&self) -> Option<(usize, Option<Report>)> {
-        let hindmost = (0..self.feeds.len()).min_by_key(|&feed| self.feeds[feed].latest_ns)?;
+        let (hindmost, _) =
+            self.feeds.iter().enumerate().min_by_key(|(_, feed)| (feed.overdue == 0, feed.latest_ns))?;
         let (first, feeds) =
             if self.live { (0, &self.feeds[..]) } else { (hindmost, &self.feeds[hindmost..=hindmost]) };
         let mut select = Select::new();
@@ -128,11 +145,11 @@ impl Intake {
         }
     }
 
-    /// Returns whether this is a new stall.
-    fn note_stall(&mut self, feed: usize) -> bool {
-        let new = self.feeds[feed].deadline_ns.take().is_some();
-        self.status.count(|counts| counts.stalls += u64::from(new));
-        new
+    fn note_stall(&mut self, feed: usize) {
+        if self.feeds[feed].deadline_ns.take().is_some() {
+            self.feeds[feed].stalls += 1;
+            self.status.count(|counts| counts.stalls += 1);
+        }
     }
 
     fn report_stalls(&mut self) {
@@ -141,15 +158,17 @@ impl Intake {
             let Feed { deadline_ns, reports, .. } = &self.feeds[feed];
             if deadline_ns.is_some_and(|deadline_ns| now_ns > deadline_ns) && reports.is_empty() {
                 self.note_stall(feed);
-                let name = &self.feeds[feed].name;
-                self.status.notice(format!("{name} has stalled: no frame for over a second"));
+                let Feed { name, stalls, .. } = &self.feeds[feed];
+                // A later stall must not pass for a repeat of the first.
+                let again = if *stalls > 1 { format!(" (stall {stalls})") } else { String::new() };
+                self.status.notice(format!("{name} has stalled: no frame for over a second{again}"));
             }
         }
     }
 
     fn take(&mut self, feed: usize, frame: Frame, arrived_ns: u64) {
         let Frame { time_ns, name, content } = frame;
-        self.feeds[feed].latest_ns = Some(time_ns);
+        self.note_time(feed, time_ns);
         self.feeds[feed].deadline_ns = Some(arrived_ns + STALL_NS);
         let stamp = Stamp { time_ns, arrived_ns, name };
         match content {
@@ -163,6 +182,17 @@ impl Intake {
         }
     }
 
+    /// A feed whose clock is reset seems the hindmost, and would be read alone until it had caught up.
+    fn note_time(&mut self, feed: usize, time_ns: u64) {
+        let Feed { latest_ns, overdue, .. } = self.feeds[feed];
+        let is_reset = is_clock_reset(latest_ns, time_ns);
+        if is_reset && overdue == 0 {
+            self.feeds.iter_mut().for_each(|feed| feed.overdue = RESET_FRAMES);
+        }
+        self.feeds[feed].overdue = if is_reset { 0 } else { overdue.saturating_sub(1) };
+        self.feeds[feed].latest_ns = Some(time_ns);
+    }
+
     fn settle(&mut self, outcomes: Vec<Outcome<(Stamp, Pixels)>>) {
         for outcome in outcomes {
             match outcome {
@@ -174,9 +204,10 @@ impl Intake {
                 }
                 Outcome::Unpaired(_, gap_ns) => {
                     self.status.count(|counts| counts.unpaired += 1);
+                    let Some(gap_ns) = gap_ns else { continue };
                     self.misses.count += 1;
-                    self.misses.nearest_ns = gap_ns.into_iter().chain(self.misses.nearest_ns).min();
-                    if self.misses.count == OUT_OF_STEP_FRAMES && self.misses.nearest_ns.is_some() {
+                    self.misses.nearest_ns = Some(self.misses.nearest_ns.map_or(gap_ns, |ns| ns.min(gap_ns)));
+                    if self.misses.count == OUT_OF_STEP_FRAMES {
                         self.status.notice(format!("frames find no partner: {}", self.why_unpaired()));
                     }
                 }
@@ -228,19 +259,6 @@ impl Intake {
             }
         }
         due_ns
-    }
-
-    /// Says at the end of the stream whether frames were left over.
-    fn sum_up(&self) -> Result<()> {
-        match self.status.statistics().unpaired {
-            0 => {}
-            _ if self.position == 0 => {
-                return Err(Error::Frame(format!("no frame found a partner: {}", self.why_unpaired())));
-            }
-            1 => self.status.notice("1 frame had no partner and was left out".into()),
-            count => self.status.notice(format!("{count} frames had no partner and were left out")),
-        }
-        Ok(())
     }
 
     fn why_unpaired(&self) -> String {

@@ -31,9 +31,6 @@
 //! # Ok::<(), vergence::Error>(())
 //! ```
 
-// The hooks serve the command.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
-
 mod builder;
 mod channel;
 mod clock;

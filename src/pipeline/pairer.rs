@@ -10,6 +10,10 @@ pub(super) const CLOCK_RESET_NS: u64 = 1_000_000_000;
 pub(super) const LEFT: usize = 0;
 pub(super) const RIGHT: usize = 1;
 
+pub(super) fn is_clock_reset(latest_ns: Option<u64>, time_ns: u64) -> bool {
+    latest_ns > Some(time_ns.saturating_add(CLOCK_RESET_NS))
+}
+
 /// What became of one or two frames.
 #[derive(Debug, PartialEq)]
 pub(super) enum Outcome<T> {
@@ -75,7 +79,7 @@ impl<T> Pairer<T> {
     /// Takes a frame of camera [`LEFT`] or [`RIGHT`], and returns what that settles.
     pub(super) fn push(&mut self, camera: usize, time_ns: u64, frame: T) -> Vec<Outcome<T>> {
         let mut outcomes = Vec::new();
-        if self.cameras[camera].latest_ns > Some(time_ns.saturating_add(CLOCK_RESET_NS)) {
+        if is_clock_reset(self.cameras[camera].latest_ns, time_ns) {
             outcomes = self.flush();
             self.cameras.iter_mut().for_each(|camera| camera.latest_ns = None);
         }

@@ -6,16 +6,16 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use crossbeam_channel::{Receiver, bounded};
+use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
 
 use super::clock::Clock;
 use super::decode::{Backlog, Decoder};
-use super::intake::{Feed, Intake, Pace};
+use super::intake::{Feed, Intake, Pace, TICK};
 use super::pairer::Pairer;
 use super::queue::{Overload, Queue};
 use super::reader::Reader;
 use super::selection::Selection;
-use super::status::{Status, Ticket};
+use super::status::{Statistics, Status, Ticket};
 use super::threads::{Failure, Signal, guarded, spawn};
 use crate::source::Source;
 use crate::{Error, Image, ImagePool, Result};
@@ -29,6 +29,10 @@ const LIVE_DECODERS: usize = 2;
 const MOST_DECODERS: usize = 16;
 /// [`Pairs::peek`] gives up after this many failed pairs.
 const MOST_PEEKED: usize = 100;
+/// It also gives up on cameras that have made no pair after this long.
+const FIRST_PAIR: Duration = Duration::from_secs(10);
+/// A recording's length comes from its header or its index, and may be nonsense.
+const MOST_PAIRS_BELIEVED: u64 = 100_000_000;
 /// How long shutting down waits for a source that is stuck in `read`.
 const READER_GRACE: Duration = Duration::from_secs(3);
 
@@ -57,7 +61,7 @@ pub struct PairOptions {
     /// Plays a recording at its own pace, dropping pairs as with cameras.
     pub realtime: bool,
     /// Threads that decode. 0, the default, picks a number.
-    pub decoders: usize,
+    pub(crate) decoders: usize,
     pub(crate) clock: Clock,
 }
 
@@ -133,6 +137,7 @@ impl Pairs {
         let live = all_live(&sources)?;
         let overload = if live || realtime { Overload::Newest } else { Overload::Block };
         let length = sources.iter().map(|source| source.pairs()).min().flatten();
+        let length = length.filter(|&length| length <= MOST_PAIRS_BELIEVED);
         let expected = length.map(|length| selection.among(length)).or(selection.count.filter(|_| live));
         let remaining = selection.count.take_if(|_| overload == Overload::Newest);
         let decoders = match (decoders, overload) {
@@ -202,7 +207,7 @@ impl Pairs {
         Ok(Feed::new(name, received, status.now_ns()))
     }
 
-    /// Waits for the next pair. `None` is the end.
+    /// Waits for the next pair. `None` is the end, where a notice tells of any unpaired frames.
     ///
     /// # Errors
     ///
@@ -212,6 +217,11 @@ impl Pairs {
             return Ok(None);
         }
         let Some((pair, ticket)) = self.next()? else {
+            self.status()
+                .statistics()
+                .unpaired_text()
+                .into_iter()
+                .for_each(|text| self.status().notice(text));
             return Ok(None);
         };
         self.remaining = self.remaining.map(|remaining| remaining - 1);
@@ -234,7 +244,8 @@ impl Pairs {
     ///
     /// # Errors
     ///
-    /// As [`read`](Self::read), and the first pair's error if no pair decodes.
+    /// As [`read`](Self::read), and the first pair's error if no pair decodes. Cameras that make no
+    /// pair within ten seconds give an [`Error::Frame`], after which it may be called again.
     pub fn peek(&mut self) -> Result<Option<(&Image, &Image)>> {
         while self.peeked.back().is_none_or(|(pair, _)| pair.images.is_err())
             && self.peeked.len() < MOST_PEEKED
@@ -242,7 +253,7 @@ impl Pairs {
             if !self.peeked.is_empty() {
                 self.started.raise();
             }
-            let Ok(next) = self.decoded.recv() else { break };
+            let Some(next) = self.wait_for_pair()? else { break };
             self.peeked.push_back(next);
         }
         let images = || self.peeked.iter().map(|(pair, _)| pair.images.as_ref());
@@ -250,6 +261,27 @@ impl Pairs {
             Some(Ok((left, right))) => Ok(Some((left, right))),
             Some(Err(error)) => Err(error.clone()),
             None => self.failure.check().map(|()| None),
+        }
+    }
+
+    fn wait_for_pair(&self) -> Result<Option<(Pair, Ticket)>> {
+        let status = self.status();
+        let deadline_ns = status.now_ns() + FIRST_PAIR.as_nanos() as u64;
+        loop {
+            match self.decoded.recv_timeout(TICK) {
+                Err(RecvTimeoutError::Timeout) => {}
+                received => return Ok(received.ok()),
+            }
+            if self.live
+                && status.now_ns() > deadline_ns
+                && let Statistics { pairs: 0, skipped: 0, unpaired, .. } = status.statistics()
+            {
+                let notices: String = status.notices().iter().map(|notice| format!("\n{notice}")).collect();
+                return Err(Error::Frame(format!(
+                    "the cameras gave no pair in {FIRST_PAIR:?}, and {unpaired} single frames; check that \
+                     both deliver frames, within --tolerance of each other{notices}"
+                )));
+            }
         }
     }
 

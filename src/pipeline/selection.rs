@@ -20,7 +20,7 @@ pub struct Selection {
     /// `(i, n)` takes the i-th of every n, counted from 0.
     pub shard: Option<(u64, u64)>,
     /// Leaves out the positions for which this is true: those that an earlier run finished.
-    pub skip: Option<Arc<dyn Fn(u64) -> bool + Send + Sync>>,
+    pub(crate) skip: Option<Arc<dyn Fn(u64) -> bool + Send + Sync>>,
 }
 
 impl Default for Selection {

@@ -48,6 +48,17 @@ pub struct Statistics {
     pub latency_p99_ms: Option<f64>,
 }
 
+impl Statistics {
+    /// The unpaired frames in words, if there are any.
+    pub(crate) fn unpaired_text(&self) -> Option<String> {
+        match self.unpaired {
+            0 => None,
+            1 => Some("1 frame had no partner taken at the same time, and was left out".into()),
+            count => Some(format!("{count} frames had no partner taken at the same time, and were left out")),
+        }
+    }
+}
+
 type Listener = Arc<dyn Fn(&str) + Send + Sync>;
 
 #[derive(Default)]

@@ -134,9 +134,7 @@ impl Session {
         let statistics = running.pipeline.status().statistics();
         self.summary.counts.dropped += statistics.dropped;
         self.summary.counts.unpaired += statistics.unpaired;
-        if statistics.unpaired > 0 {
-            let message =
-                format!("{} of the frames found no partner taken at the same time", statistics.unpaired);
+        if let Some(message) = statistics.unpaired_text() {
             self.console.warn(Warning::new("unpaired", message), None);
         }
         (self.summary.backend, self.summary.backend_choice) =

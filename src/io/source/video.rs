@@ -17,8 +17,6 @@ const FILTERS: &str = "format=pix_fmts=gray|gray16le|rgb24,settb=1/1000000,showi
 const NANOSECONDS_PER_TICK: u64 = 1000;
 /// Asks for each frame once, neither repeated nor dropped. ffmpeg 5.1 renamed the option.
 const TIMING_OPTIONS: [&str; 2] = ["-fps_mode", "-vsync"];
-/// A header's length only sizes the progress bar, and may be nonsense.
-const MOST_FRAMES_BELIEVED: f64 = 1e8;
 /// Gives the same pixels on every processor.
 const EXACT_SCALER: &str = "bilinear+accurate_rnd+bitexact+full_chroma_int";
 
@@ -109,7 +107,7 @@ impl Source for Video {
     }
 
     fn pairs(&self) -> Option<u64> {
-        Some((self.decoder.duration_s? * self.decoder.rate_hz?).round().min(MOST_FRAMES_BELIEVED) as u64)
+        Some((self.decoder.duration_s? * self.decoder.rate_hz?).round() as u64)
     }
 
     fn take_warning(&mut self) -> Option<String> {

@@ -31,6 +31,13 @@ impl Bench {
             camera.send(Ok(Frame::new(side, number * PERIOD_NS, image(number)))).ok();
         }
     }
+
+    /// The right camera is 20 ms late, which is too much for a pair.
+    fn shoot_out_of_step(&self, number: u64) {
+        self.cameras[0].send(Ok(frame(Side::Left, number))).unwrap();
+        let late = Frame::new(Side::Right, number * PERIOD_NS + 20_000_000, image(number));
+        self.cameras[1].send(Ok(late)).unwrap();
+    }
 }
 
 /// Pixels that hold a token, whose count is then the number of images in memory.
@@ -201,6 +208,52 @@ fn a_camera_that_stalls_or_vanishes_is_reported_and_comes_back() {
     let statistics = pipeline.finish().unwrap();
     assert_eq!((statistics.stalls, statistics.reopenings), (3, 1));
     assert!(has_notice(&status, "left camera is stuck"));
+}
+
+#[test]
+fn cameras_that_never_pair_are_an_error_and_not_an_endless_wait() {
+    let (bench, mut pairs) = Bench::new(Selection::default());
+    let status = pairs.status().clone();
+    let peeking = std::thread::spawn(move || (pairs.peek().map(drop), pairs));
+    for number in 0..40 {
+        bench.shoot_out_of_step(number);
+        until(|| status.statistics().unpaired > 2 * number);
+    }
+    until(|| {
+        bench.now_ns.fetch_add(PERIOD_NS, SeqCst);
+        peeking.is_finished()
+    });
+    drop(bench);
+    let error = peeking.join().unwrap().0.unwrap_err().to_string();
+    assert!(error.contains("20.0 ms apart") && error.contains("--tolerance"), "{error}");
+}
+
+#[test]
+fn a_camera_that_comes_back_out_of_step_is_reported() {
+    let (bench, pairs) = Bench::new(Selection::default());
+    let status = pairs.status().clone();
+    (0..100).for_each(|number| bench.cameras[0].send(Ok(frame(Side::Left, number))).unwrap());
+    until(|| status.statistics().unpaired == 92);
+    for number in 100..140 {
+        bench.shoot_out_of_step(number);
+        until(|| status.statistics().unpaired > 2 * number - 100);
+    }
+    drop(bench);
+    until(|| has_notice(&status, "20.0 ms apart"));
+}
+
+#[test]
+fn each_stall_is_reported() {
+    let (bench, mut pairs) = Bench::new(Selection::default());
+    for stall in 1..=2 {
+        bench.shoot(40 * stall, image);
+        pairs.read().unwrap();
+        bench.now_ns.fetch_add(30 * PERIOD_NS, SeqCst);
+        until(|| pairs.status().notices().len() as u64 == 2 * stall);
+    }
+    // The command shows no text twice.
+    assert_eq!(std::collections::BTreeSet::from_iter(pairs.status().notices()).len(), 4);
+    drop(bench);
 }
 
 #[test]

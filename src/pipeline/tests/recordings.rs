@@ -5,18 +5,23 @@ use super::*;
 
 #[test]
 fn a_lost_frame_is_counted_and_later_pairs_are_right() {
-    let left = (0..20).map(|number| Ok(frame(Side::Left, number)));
-    let late = |number| Ok(Frame::new(Side::Right, number * PERIOD_NS + 2_000_000, image(number)));
-    let right = (0..20).filter(|&number| number != 7).map(late);
-    let pairs = Pairs::open(vec![recording(left), recording(right)], PairOptions::default()).unwrap();
-    let (pipeline, replies) = Pipeline::run(config(), pairs).unwrap();
+    let open = || {
+        let left = (0..20).map(|number| Ok(frame(Side::Left, number)));
+        let late = |number| Ok(Frame::new(Side::Right, number * PERIOD_NS + 2_000_000, image(number)));
+        let right = (0..20).filter(|&number| number != 7).map(late);
+        Pairs::open(vec![recording(left), recording(right)], PairOptions::default()).unwrap()
+    };
+    let mut pairs = open();
+    assert_eq!(std::iter::from_fn(|| pairs.read().unwrap()).count(), 19);
+    assert!(has_notice(pairs.status(), "1 frame had no partner"));
+
+    let (pipeline, replies) = Pipeline::run(config(), open()).unwrap();
     for (index, number) in (0..20).filter(|&number| number != 7).enumerate() {
         let reply = replies.recv().unwrap().unwrap();
         assert_eq!((reply.index, reply.skew_ns), (index as u64, 2_000_000));
         assert_eq!(numbers(&reply.results.unwrap()), [number; 2]);
     }
     assert!(replies.recv().unwrap().is_none());
-    assert!(has_notice(pipeline.status(), "1 frame had no partner"));
     let statistics = pipeline.finish().unwrap();
     assert_eq!((statistics.processed, statistics.unpaired, statistics.dropped), (19, 1, 0));
 }
@@ -143,4 +148,54 @@ fn a_consumer_that_never_reads_cannot_hang_the_shutdown() {
         drop(replies);
         assert_eq!(status.statistics().dropped, status.statistics().pairs);
     }
+}
+
+#[test]
+fn pairing_goes_on_after_a_recordings_clock_is_reset() {
+    // As when a simulation restarts. The left camera may have lost its last frames before that.
+    for lost in [0, 3] {
+        let camera = |side, first: u64| {
+            let numbered = (0..first).map(|tick| (tick, 0)).chain((0..200).map(|tick| (tick, 1)));
+            recording(numbered.map(move |(tick, run)| Ok(Frame::new(side, tick * PERIOD_NS, image(run)))))
+        };
+        let sources = vec![camera(Side::Left, 150 - lost), camera(Side::Right, 150)];
+        let mut pairs = Pairs::open(sources, PairOptions::default()).unwrap();
+        let mut counts = [0; 2];
+        while let Some(pair) = pairs.read().unwrap() {
+            let (left, right) = pair.images.unwrap();
+            assert_eq!(left.bytes()[0], right.bytes()[0], "a pair spans the reset");
+            counts[usize::from(left.bytes()[0])] += 1;
+        }
+        assert!(counts[0] == 150 - lost && counts[1] >= 199, "{counts:?}");
+    }
+}
+
+#[test]
+fn the_end_of_a_pipeline_does_not_look_like_a_timeout() {
+    let frames = [Err(Error::Frame("broke off".into()))];
+    let pairs = Pairs::open(vec![recording(frames.into_iter())], PairOptions::default()).unwrap();
+    let (_pipeline, replies) = Pipeline::run(config(), pairs).unwrap();
+    assert_eq!(
+        replies.recv_timeout(Duration::from_secs(60)).unwrap_err(),
+        Error::Stopped("broke off".into())
+    );
+}
+
+#[test]
+fn a_length_from_a_damaged_index_is_not_believed() {
+    struct Boastful;
+    impl Source for Boastful {
+        fn name(&self) -> String {
+            "boastful".into()
+        }
+
+        fn read(&mut self) -> Result<Option<Frame>> {
+            Ok(None)
+        }
+
+        fn pairs(&self) -> Option<u64> {
+            Some(1 << 60)
+        }
+    }
+    assert_eq!(Pairs::open(vec![Box::new(Boastful)], PairOptions::default()).unwrap().expected(), None);
 }

@@ -10,7 +10,10 @@ use super::{Desk, HEIGHT, WIDTH, assert_says, views, views_of_size};
 fn pairs_match_by_time_when_a_frame_is_lost() {
     let desk = Desk::new();
     euroc(&desk, "drive", 5, Some(2));
-    assert_says(&desk.run("drive"), &["warning", "partner"]);
+    let said = desk.run("drive");
+    assert_says(&said, &["warning", "partner"]);
+    assert_eq!(said.matches("partner").count(), 1, "{said}");
+    assert_eq!(desk.summary()["warnings"][0]["code"], "unpaired");
     assert_eq!(desk.results(), [(0, 0), (1, 1), (2, 3), (3, 4)]);
     assert_eq!(desk.summary()["unpaired"], 1);
     assert_eq!(desk.column("skew_ns"), ["2000000"; 4]);
