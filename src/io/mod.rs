@@ -1,6 +1,7 @@
 //! Files and devices: calibrations, recordings, cameras and results.
 
 pub mod calibration;
+mod ffmpeg;
 #[cfg(all(fuzzing, feature = "cli"))]
 pub mod fuzzing;
 pub(crate) mod live;

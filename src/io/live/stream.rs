@@ -4,13 +4,13 @@ use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 use std::process::{Child, ChildStderr, ChildStdout, Command, Stdio};
-use std::sync::LazyLock;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::CameraMode;
+use crate::io::ffmpeg::{cannot_start, each_frame_once};
 use crate::pipeline::{now_ns, spawn};
 use crate::source::{Frame, Side, Source};
 use crate::{Error, Image, PixelFormat, Result, Size};
@@ -70,23 +70,13 @@ impl Address {
         if let Some(rate) = mode.frames_per_second {
             command.args(["-framerate", &rate.to_string()]);
         }
-        command.args(["-i", &self.input, "-map", "0:v:0", timing_option(), "passthrough", "-threads", "1"]);
+        command.args(["-i", &self.input, "-map", "0:v:0", "-threads", "1"]).args(each_frame_once());
         command.args(["-pix_fmt", "rgb24", "-c:v", "ppm", "-f", "image2pipe", "-flush_packets", "1", "-"]);
         // In a group of its own, Ctrl-C reaches only us, and is not taken for a lost camera.
         std::os::unix::process::CommandExt::process_group(&mut command, 0);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
-}
-
-/// The option that keeps ffmpeg from repeating frames. Version 5.1 renamed it.
-fn timing_option() -> &'static str {
-    static OPTION: LazyLock<&str> = LazyLock::new(|| {
-        let help = Command::new("ffmpeg").args(["-hide_banner", "-h", "long"]).stdin(Stdio::null()).output();
-        let is_new = help.is_ok_and(|help| String::from_utf8_lossy(&help.stdout).contains("-fps_mode"));
-        if is_new { "-fps_mode" } else { "-vsync" }
-    });
-    *OPTION
 }
 
 /// A pipe whose reads time out.
@@ -220,10 +210,8 @@ impl Source for Stream {
 
     fn reopen(&mut self) -> Result<()> {
         self.process = None;
-        let process = Process::start(self.address.command(self.mode)).map_err(|cause| {
-            let problem = format!("needs ffmpeg, which cannot be started: {cause}; install it, as with `sudo apt install ffmpeg`");
-            Error::file(self.name(), problem)
-        })?;
+        let process = Process::start(self.address.command(self.mode))
+            .map_err(|cause| cannot_start(self.name(), &cause))?;
         self.process = Some(process);
         Ok(())
     }

@@ -9,14 +9,13 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use crossbeam_channel::Receiver;
 
 use super::ffmpeg_log::{self, Event, FrameHeader};
+use crate::io::ffmpeg::{cannot_start, each_frame_once};
 use crate::source::{Frame, Side, Source};
 use crate::{Error, Image, PixelFormat, Result, Size};
 
 /// Keeps gray as gray, counts time in microseconds, and logs each frame.
 const FILTERS: &str = "format=pix_fmts=gray|gray16le|rgb24,settb=1/1000000,showinfo";
 const NANOSECONDS_PER_TICK: u64 = 1000;
-/// Asks for each frame once, neither repeated nor dropped. ffmpeg 5.1 renamed the option.
-const TIMING_OPTIONS: [&str; 2] = ["-fps_mode", "-vsync"];
 /// Gives the same pixels on every processor.
 const EXACT_SCALER: &str = "bilinear+accurate_rnd+bitexact+full_chroma_int";
 
@@ -37,14 +36,8 @@ pub(super) struct Video {
 impl Video {
     /// Starts decoding, and waits for the first frame's size.
     pub fn open(path: &Path, side: Side) -> Result<Self> {
-        let [current, former] = TIMING_OPTIONS;
-        let mut decoder = Decoder::start(path, current)?;
-        let mut first = decoder.next_header();
-        if decoder.complaint.as_ref().is_some_and(|complaint| complaint.contains("Unrecognized option")) {
-            decoder = Decoder::start(path, former)?;
-            first = decoder.next_header();
-        }
-        let Some(first) = first else {
+        let mut decoder = Decoder::start(path)?;
+        let Some(first) = decoder.next_header() else {
             let cause = decoder.complaint.as_deref().unwrap_or("it has no frames");
             let fix = if cause.contains("moov atom") {
                 "an MP4 file keeps its index at the end, so one that was cut short needs repair (record to .mkv to avoid this)"
@@ -154,7 +147,7 @@ struct Decoder {
 }
 
 impl Decoder {
-    fn start(path: &Path, timing_option: &str) -> Result<Self> {
+    fn start(path: &Path) -> Result<Self> {
         // The prefix keeps a name such as `-x` or `http:x` from being taken for anything but a file.
         let input = OsString::from_iter(["file:".as_ref(), path.as_os_str()]);
         let mut child = Command::new("ffmpeg")
@@ -163,7 +156,8 @@ impl Decoder {
             .args(["-max_pixels", &Size::MAX_PIXELS.to_string(), "-i"])
             .arg(input)
             .args(["-map", "0:v:0", "-sws_flags", EXACT_SCALER, "-vf", FILTERS])
-            .args([timing_option, "passthrough", "-f", "rawvideo", "-"])
+            .args(each_frame_once())
+            .args(["-f", "rawvideo", "-"])
             .env("AV_LOG_FORCE_NOCOLOR", "1")
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
@@ -208,12 +202,4 @@ impl Drop for Decoder {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
-}
-
-fn cannot_start(path: &Path, cause: &io::Error) -> Error {
-    if cause.kind() == io::ErrorKind::NotFound {
-        let problem = "needs ffmpeg to be read as a video, and ffmpeg is not on the PATH; install it with `sudo apt install ffmpeg`, or from ffmpeg.org";
-        return Error::file(path, problem);
-    }
-    Error::file(path, format!("cannot be read, because ffmpeg does not start: {cause}"))
 }
