@@ -124,7 +124,6 @@ fn describe(config: &Config) -> String {
         "{}, {:?} {:?}, {} disparities",
         config.size, settings.matcher, settings.preset, settings.disparities
     );
-
     if config.outputs.contains(Output::Lines) {
         setup += &format!(", {} color map", settings.lines.colors.state());
     }

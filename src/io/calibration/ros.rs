@@ -7,7 +7,7 @@ use super::{Format, both, two};
 use crate::camera::{Layout, Lens, Pose, RectifySettings, Rig, unusable};
 use crate::{Error, Result, Size};
 
-const IDENTITY: [f64; 9] = [1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0];
+pub(crate) const IDENTITY: [f64; 9] = [1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0];
 
 /// The fields of `sensor_msgs/CameraInfo` that describe a camera. Matrices are row by row.
 #[derive(Clone, Debug, PartialEq)]

@@ -5,10 +5,11 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::storage::{Event, Message, Reader, Storage, Topic, unpack_message};
 use crate::io::ros::messages::{CompressedImage, Header, Image};
+use crate::pipeline::lock;
 use crate::source::{Frame, Side, Source};
 use crate::{Error, Result};
 
@@ -76,7 +77,7 @@ impl Frames {
             self.frames,
             self.topic.name.escape_debug()
         );
-        if self.reported.lock().unwrap_or_else(PoisonError::into_inner).insert(file) {
+        if lock(&self.reported).insert(file) {
             self.warnings.push(warning);
         }
     }

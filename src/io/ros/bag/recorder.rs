@@ -28,7 +28,7 @@ pub(crate) struct Session {
     pub(crate) settings_toml: String,
     /// Whether the frames came rectified.
     pub(crate) rectified: bool,
-    /// In the order in which they were made.
+    /// In the order in which they were made. A [`Recorder`] takes them one by one instead.
     pub(crate) changes: Vec<Change>,
 }
 
@@ -61,9 +61,7 @@ impl<W: Write + Seek> Recorder<W> {
         sink.write_metadata(SESSION_RECORD, entries)?;
         sink.flush()?;
         let image_topics = if session.rectified { RECTIFIED_TOPICS } else { RAW_TOPICS };
-        let mut recorder = Self { sink, image_topics, infos };
-        session.changes.iter().try_for_each(|change| recorder.change(change))?;
-        Ok(recorder)
+        Ok(Self { sink, image_topics, infos })
     }
 
     /// Adds the left and the right frame, each with its capture time.

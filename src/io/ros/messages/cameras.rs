@@ -2,10 +2,9 @@
 
 use super::{CameraInfo, Header};
 use crate::camera::{Geometry, Rig};
+use crate::io::calibration::ros::IDENTITY;
 use crate::io::calibration::{self, Calibration, Hints, LensModel};
 use crate::{Result, Size};
-
-const IDENTITY: [f64; 9] = [1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0];
 
 /// The rig of a left and a right camera's messages.
 pub fn calibration(infos: &[CameraInfo; 2], hints: &Hints) -> Result<Calibration> {

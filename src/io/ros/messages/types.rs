@@ -173,7 +173,6 @@ impl Level {
     pub const OK: Self = Self(0);
     pub const WARN: Self = Self(1);
     pub const ERROR: Self = Self(2);
-    pub const STALE: Self = Self(3);
 }
 
 const NS_PER_S: u64 = 1_000_000_000;

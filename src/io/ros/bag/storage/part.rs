@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use tempfile::{NamedTempFile, TempPath};
 
@@ -13,6 +13,7 @@ use super::chunk::ZSTD_MAGIC;
 use super::sqlite::Database;
 use super::stream::{Format, Stream};
 use super::{Messages, Topic, fault, mcap, ros1, sqlite};
+use crate::pipeline::lock;
 use crate::{Error, Result};
 
 /// Enough for the longest magic.
@@ -136,7 +137,7 @@ impl Part {
     }
 
     fn unpack(&self) -> io::Result<Arc<TempPath>> {
-        let mut shared = self.unpacked.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut shared = lock(&self.unpacked);
         if let Some(copy) = shared.upgrade() {
             return Ok(copy);
         }
