@@ -37,9 +37,10 @@ pub(in crate::cli) fn execute(
     if job.existing == Existing::Refuse && job.input.pairing.selection.shard.is_none() {
         Folder::check_unused(&job.out)?;
     }
+    job.live.check_apart(&job.out)?;
     let unpaired = job.input.remarks.unpaired;
     console.tell(std::mem::take(&mut job.input.remarks));
-    let earlier = skip_finished(&mut job);
+    let earlier = skip_finished(&mut job)?;
     let places = job.input.places();
     let mut failures = Vec::new();
     let Some(first) = Running::next(&mut job, &console, &mut failures)? else {
@@ -133,9 +134,7 @@ impl Session {
         let statistics = running.pipeline.status().statistics();
         self.summary.counts.dropped += statistics.dropped;
         self.summary.counts.unpaired += statistics.unpaired;
-        if statistics.unpaired > 0 {
-            let message =
-                format!("{} of the frames found no partner taken at the same time", statistics.unpaired);
+        if let Some(message) = statistics.unpaired_text() {
             self.console.warn(Warning::new("unpaired", message), None);
         }
         (self.summary.backend, self.summary.backend_choice) =
