@@ -6,6 +6,16 @@ use ndarray::{ArrayView2, ArrayView3};
 use super::{Image, ImageView, PixelFormat, Size};
 use crate::{Error, Result};
 
+/// Sensors with 16-bit containers fill at least this many bits.
+const FEWEST_BITS: u32 = 10;
+
+/// Keeps the top eight of the bits that are in use, so that 12-bit data is not black.
+pub(crate) fn narrow(samples: impl Iterator<Item = u16> + Clone) -> Vec<u8> {
+    let used_bits = u16::BITS - samples.clone().fold(0, |all, sample| all | sample).leading_zeros();
+    let shift = used_bits.max(FEWEST_BITS).next_multiple_of(2) - u8::BITS;
+    samples.map(|sample| (sample >> shift) as u8).collect()
+}
+
 fn size_of((width, height): (u32, u32)) -> Size {
     Size::new(width as usize, height as usize)
 }
@@ -30,7 +40,8 @@ impl<'a> TryFrom<&'a RgbImage> for ImageView<'a> {
     }
 }
 
-/// Gray stays gray, at 8 or 16 bits. Everything else becomes [`PixelFormat::Rgb8`].
+/// Gray stays gray, at 8 or 16 bits. Everything else becomes [`PixelFormat::Rgb8`]; 16-bit color keeps the
+/// top eight of the bits that it uses.
 impl TryFrom<DynamicImage> for Image {
     type Error = Error;
 
@@ -43,6 +54,9 @@ impl TryFrom<DynamicImage> for Image {
             DynamicImage::ImageLuma16(_) | DynamicImage::ImageLumaA16(_) => {
                 let bytes: Vec<u8> = image.into_luma16().iter().flat_map(|gray| gray.to_le_bytes()).collect();
                 Self::new(bytes, size, PixelFormat::Gray16)
+            }
+            DynamicImage::ImageRgb16(_) | DynamicImage::ImageRgba16(_) => {
+                Self::new(narrow(image.into_rgb16().iter().copied()), size, PixelFormat::Rgb8)
             }
             _ => Self::new(image.into_rgb8().into_raw(), size, PixelFormat::Rgb8),
         }
@@ -64,5 +78,20 @@ impl<'a> ImageView<'a> {
     pub fn from_array(array: ArrayView3<'a, u8>, format: PixelFormat) -> Result<Self> {
         let (height, width, _) = array.dim();
         Self::new(array.to_slice().ok_or_else(not_contiguous)?, Size::new(width, height), format)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn deep_color_is_not_black() {
+        for bits in [10, 12, 16] {
+            let pixel = ::image::Rgb([3, 2, 0].map(|quarters: u16| quarters << (bits - 2)));
+            let image =
+                Image::try_from(DynamicImage::from(::image::ImageBuffer::from_pixel(8, 8, pixel))).unwrap();
+            assert_eq!(image.bytes()[..3], [192, 128, 0], "{bits} bits");
+        }
     }
 }

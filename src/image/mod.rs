@@ -8,6 +8,8 @@ mod plane;
 mod sampling;
 mod size;
 
+#[cfg(feature = "ros")]
+pub(crate) use convert::narrow;
 pub use format::PixelFormat;
 pub use frame::{Image, ImageView};
 pub(crate) use plane::Plane;

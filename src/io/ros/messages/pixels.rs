@@ -1,6 +1,7 @@
 //! Frames to and from `Image` and `CompressedImage` messages.
 
 use super::{Header, Image};
+use crate::image::narrow;
 use crate::{Error, ImageView, PixelFormat, Result, Size};
 
 /// The encodings that are one of our formats as they stand. A format is written with its first name.
@@ -27,9 +28,6 @@ const ENCODINGS: [(&str, PixelFormat); 20] = [
     ("8uc4", PixelFormat::Bgra8),
     ("16uc1", PixelFormat::Gray16),
 ];
-
-/// Sensors with 16-bit containers fill at least this many bits.
-const FEWEST_BITS: u32 = 10;
 
 fn format_named(encoding: &str) -> Option<PixelFormat> {
     ENCODINGS.iter().find(|(name, _)| encoding.eq_ignore_ascii_case(name)).map(|&(_, format)| format)
@@ -112,13 +110,6 @@ impl Image {
         }
         Ok(self.data.chunks(step).take(rows).map(|row| &row[..row_bytes]).collect::<Vec<_>>().concat())
     }
-}
-
-/// Keeps the top eight of the bits that are in use, so that 12-bit data is not black.
-fn narrow(samples: impl Iterator<Item = u16> + Clone) -> Vec<u8> {
-    let used_bits = u16::BITS - samples.clone().fold(0, |all, sample| all | sample).leading_zeros();
-    let shift = used_bits.max(FEWEST_BITS).next_multiple_of(2) - u8::BITS;
-    samples.map(|sample| (sample >> shift) as u8).collect()
 }
 
 #[cfg(feature = "recordings")]
