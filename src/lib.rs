@@ -74,6 +74,8 @@ pub mod cli;
 mod doctor;
 #[cfg(feature = "cli")]
 mod eval;
+#[cfg(all(fuzzing, feature = "cli"))]
+pub mod fuzzing;
 #[cfg(test)]
 mod testing;
 #[cfg(feature = "cli")]
@@ -85,8 +87,6 @@ pub use engine::{
 pub use error::{Error, Result, Warning};
 pub use image::{Image, ImageView, PixelFormat, Size};
 pub use io::calibration;
-#[cfg(all(fuzzing, feature = "cli"))]
-pub use io::fuzzing;
 #[cfg(feature = "ros")]
 #[doc(hidden)]
 pub use io::ros::messages as ros;

@@ -2,8 +2,6 @@
 
 pub mod calibration;
 mod ffmpeg;
-#[cfg(all(fuzzing, feature = "cli"))]
-pub mod fuzzing;
 pub(crate) mod live;
 #[cfg(feature = "cli")]
 pub(crate) mod output;

@@ -97,7 +97,8 @@ impl Builder {
         if pairs.partial && (steered || builder.config.settings.temporal.enabled) {
             return Err(Error::Settings(
                 "the temporal filter, color learning and drift correction depend on earlier frames, \
-                 so a run with them cannot be sharded or resumed; run it whole, or without them"
+                 so a run with them cannot be sharded or resumed, or span separate scenes; run one whole recording, \
+                 or leave them out"
                     .into(),
             ));
         }

@@ -5,7 +5,7 @@ mod kitti;
 mod layouts;
 pub(crate) mod listing;
 pub(crate) mod mosaic;
-pub(super) mod names;
+pub(crate) mod names;
 pub(crate) mod picture;
 mod stills;
 pub(crate) mod times;

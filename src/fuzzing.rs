@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::calibration::{self, Hints};
-use super::source::{ffmpeg_log, names, picture, times};
+use crate::io::calibration::{self, Hints};
+use crate::io::source::{ffmpeg_log, names, picture, times};
 use crate::source::CameraMode;
 use crate::{Settings, Size, text};
 
@@ -27,7 +27,7 @@ pub fn calibration(bytes: &[u8]) {
 
 /// ROS 1 and ROS 2 bags, and their messages.
 pub fn bag(bytes: &[u8]) {
-    super::ros::fuzz(bytes);
+    crate::io::ros::fuzz(bytes);
 }
 
 /// The small parsers: PFM, color maps, JPEG's end, lists of times, file names, ffmpeg's log and settings.
