@@ -206,7 +206,8 @@ mod tests {
             Ok(())
         });
         let live = depths(recording, |pipeline, number| match number {
-            2 => pipeline.reconfigure(|config| config.settings.min_disparity = 2).unwrap(),
+            // The scene then lies at the range's end, which cuts off the fractions below it.
+            2 => pipeline.reconfigure(|config| config.settings.min_disparity = 3).unwrap(),
             5 => pipeline.reconfigure(|config| config.rig = Rig::ideal(SIZE, 50.0, 0.3).ok()).unwrap(),
             _ => {}
         });
@@ -214,7 +215,7 @@ mod tests {
         let noted: Vec<_> =
             session.changes.iter().map(|change| (change.frame, change.kind.as_str())).collect();
         assert_eq!(noted, [(0, RESTART), (2, SETTINGS), (5, RIG)]);
-        assert_eq!(session.changes[1].value, r#"{"/min_disparity":2}"#);
+        assert_eq!(session.changes[1].value, r#"{"/min_disparity":3}"#);
 
         let plain = || Pipeline::builder(config(Backend::Reference));
         assert!(depths(replay(plain(), &session).unwrap(), |_, _| {}) == live);
