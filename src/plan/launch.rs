@@ -120,17 +120,15 @@ pub(crate) struct Kernels {
     pub buffers: Vec<Spec>,
     /// Each command, after the index of its step.
     pub commands: Vec<(usize, Command)>,
-    /// The names of the steps so far. The last one is declaring its commands.
-    pub step_names: Vec<&'static str>,
+    step: usize,
 }
 
 impl Kernels {
     /// Asks each of the plan's stages for its launches.
     pub fn of(plan: &Plan) -> Self {
-        let mut kernels =
-            Self { buffers: plan.buffers.clone(), commands: Vec::new(), step_names: Vec::new() };
-        for step in &plan.steps {
-            kernels.step_names.push(step.name);
+        let mut kernels = Self { buffers: plan.buffers.clone(), commands: Vec::new(), step: 0 };
+        for (index, step) in plan.steps.iter().enumerate() {
+            kernels.step = index;
             step.stage.cuda(&mut kernels);
         }
         kernels
@@ -143,14 +141,14 @@ impl Kernels {
 
     /// Sets every byte of `buffer`, in each frame.
     pub fn fill<T>(&mut self, buffer: Buf<T>, byte: u8) {
-        self.commands.push((self.step_names.len().saturating_sub(1), Command::Fill(buffer.id, byte)));
+        self.commands.push((self.step, Command::Fill(buffer.id, byte)));
     }
 
     /// Launches the `extern "C"` kernel named `entry`, by default as a single thread.
     pub fn launch(&mut self, source: Source, entry: &'static str) -> &mut Launch {
         let launch =
             Launch { source, entry, defines: Vec::new(), grid: [1; 3], block: [1; 3], args: Vec::new() };
-        self.commands.push((self.step_names.len().saturating_sub(1), Command::Launch(launch)));
+        self.commands.push((self.step, Command::Launch(launch)));
         match self.commands.last_mut() {
             Some((_, Command::Launch(launch))) => launch,
             _ => unreachable!("a launch was just pushed"),

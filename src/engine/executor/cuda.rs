@@ -179,7 +179,8 @@ impl CudaExecutor {
     }
 
     fn graph(&self, slot: usize, steps: &[bool], gates: Gates<'_>) -> Result<Graph> {
-        let graph = self.modules.graph(&self.kernels, steps, gates, |id| self.buffer(id, slot))?;
+        let graph =
+            self.modules.graph(&self.plan, &self.kernels, steps, gates, |id| self.buffer(id, slot))?;
         self.compute.prepare(&graph).map(|()| graph)
     }
 

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::{Instructions, trace};
 use crate::Result;
 use crate::cuda::{Compiler, Context, Event, Graph, GraphBuilder, Module, Pitched, Unit, driver_version};
-use crate::plan::{Arg, BufId, Command, Kernels, Launch, Spec};
+use crate::plan::{Arg, BufId, Command, Kernels, Launch, Plan, Spec};
 
 /// The compilation that `launch` needs.
 pub(crate) fn unit(launch: &Launch, arch: u32, instructions: Instructions) -> Unit {
@@ -89,6 +89,7 @@ impl Modules {
     /// A graph of the commands of the chosen steps, on the buffers that `buffer` gives.
     pub fn graph<'a>(
         &self,
+        plan: &Plan,
         kernels: &Kernels,
         steps: &[bool],
         gates: Gates<'_>,
@@ -96,7 +97,7 @@ impl Modules {
     ) -> Result<Graph> {
         let commands = kernels.commands.iter().filter(|(step, _)| steps[*step]);
         let mut nodes: Vec<_> = gates.arrivals.into_iter().map(Node::Arrival).collect();
-        nodes.extend(commands.map(|(step, command)| Node::Command(kernels.step_names[*step], command)));
+        nodes.extend(commands.map(|(step, command)| Node::Command(plan.steps[*step].name, command)));
         nodes.extend(gates.departures.into_iter().map(Node::Departure));
         let mut graph = GraphBuilder::new(&self.context)?;
         for (node, after) in nodes.iter().zip(dependencies(&nodes)) {
@@ -160,7 +161,7 @@ fn dependencies(nodes: &[Node<'_>]) -> Vec<Vec<usize>> {
 mod tests {
     use super::*;
     use crate::Size;
-    use crate::plan::{Plan, kernel_source};
+    use crate::plan::kernel_source;
 
     #[test]
     fn commands_wait_only_for_what_they_conflict_with() {
