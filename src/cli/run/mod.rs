@@ -15,7 +15,7 @@ use std::path::PathBuf;
 pub(super) use session::execute;
 
 use super::input::{Input, InputOptions};
-use super::live::{LiveOptions, recorded_settings};
+use super::live::LiveOptions;
 use super::options::EngineOptions;
 use super::rig_options::RigOptions;
 use crate::Settings;
@@ -79,9 +79,8 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
         _ => Existing::Refuse,
     };
     let input = args.input.find(Some(&args.rig))?;
-    let recorded = input.session.as_ref().map(recorded_settings).transpose()?;
     let job = Job {
-        settings: args.engine.settings_over(recorded.unwrap_or_default())?,
+        settings: args.engine.settings_over(input.settings()?)?,
         input,
         live: args.live,
         out: args.out,
