@@ -7,6 +7,8 @@ use vergence::Results;
 use vergence::ground::Cell;
 use vergence::render::{Course, Object, Pose, Scene, StereoCamera, Surface};
 
+use crate::distance_to_lines;
+
 pub const WIDTH: usize = 1280;
 pub const HEIGHT: usize = 720;
 pub const FOCAL_PX: f32 = 700.0;
@@ -81,16 +83,6 @@ pub struct Shot<'a> {
 
 fn distance(a: [f32; 2], b: [f32; 2]) -> f32 {
     (a[0] - b[0]).hypot(a[1] - b[1])
-}
-
-fn distance_to_lines(point: [f32; 2], lines: &[Vec<[f32; 2]>]) -> f32 {
-    let to_segment = |ends: &[[f32; 2]]| {
-        let (a, way) = (ends[0], [ends[1][0] - ends[0][0], ends[1][1] - ends[0][1]]);
-        let along =
-            ((point[0] - a[0]) * way[0] + (point[1] - a[1]) * way[1]) / (way[0] * way[0] + way[1] * way[1]);
-        distance(point, [0, 1].map(|i| a[i] + along.clamp(0.0, 1.0) * way[i]))
-    };
-    lines.iter().flat_map(|line| line.windows(2)).map(to_segment).fold(f32::INFINITY, f32::min)
 }
 
 /// What the engine made of a shot.

@@ -5,16 +5,7 @@ use vergence::render::{Course, Line, Pose, Scene};
 use vergence::{Size, ops};
 
 use super::{Agreement, camera, on_cpu, picture};
-
-fn distance([x, y]: [f32; 2], paths: &[Vec<[f32; 2]>]) -> f32 {
-    let to_segment = |pair: &[[f32; 2]]| {
-        let ([dx, dy], [u, v]) =
-            ([pair[1][0] - pair[0][0], pair[1][1] - pair[0][1]], [x - pair[0][0], y - pair[0][1]]);
-        let share = ((u * dx + v * dy) / (dx * dx + dy * dy).max(1e-9)).clamp(0.0, 1.0);
-        (u - share * dx).hypot(v - share * dy)
-    };
-    paths.iter().flat_map(|path| path.windows(2)).map(to_segment).fold(f32::MAX, f32::min)
-}
+use crate::distance_to_lines;
 
 /// A point every pixel along a path.
 fn along(path: &[[f32; 2]]) -> impl Iterator<Item = [f32; 2]> {
@@ -38,8 +29,12 @@ fn measure(seeds: std::ops::Range<u64>, size: Size, exposure: f32) -> (f64, f32,
         let centers: Vec<_> =
             course.lines.iter().flat_map(|line| camera.center_lines(&scene, &pose, line)).collect();
         let traced: Vec<_> = found.lines.into_iter().map(|line| line.points).collect();
-        errors.extend(traced.iter().flat_map(|path| along(path)).map(|point| distance(point, &centers)));
-        misses.extend(centers.iter().flat_map(|path| along(path)).map(|point| distance(point, &traced)));
+        errors.extend(
+            traced.iter().flat_map(|path| along(path)).map(|point| distance_to_lines(point, &centers)),
+        );
+        misses.extend(
+            centers.iter().flat_map(|path| along(path)).map(|point| distance_to_lines(point, &traced)),
+        );
     }
     let within = |errors: &[f32]| {
         100.0 * errors.iter().filter(|&&error| error <= 2.0).count() as f32 / errors.len() as f32
