@@ -5,8 +5,8 @@ use vergence_core::camera::Rectification;
 
 use crate::stages::body::Body;
 use crate::stages::{
-    color, depth, disparity, drift, fill, gray, ground, guard, height, limits, lines, near, rectify, sgm,
-    ssd, temporal, tracking,
+    color, depth, disparity, drift, fill, gray, ground, guard, height, learned, limits, lines, near, rectify,
+    sgm, ssd, temporal, tracking,
 };
 use crate::{Config, Matcher, Result};
 
@@ -26,10 +26,16 @@ pub(super) fn plan(config: &Config, rectification: &Rectification) -> Result<Pla
         let filters = settings.filter.over(match settings.matcher {
             Matcher::Ssd => ssd::filters(preset),
             Matcher::Sgm => sgm::filters(preset),
+            Matcher::Learned => sgm::filters(learned::sgm_preset(preset)),
         })?;
         let matches = match settings.matcher {
             Matcher::Ssd => ssd::add(plan, gray, range, preset, &filters, &settings.ssd)?,
             Matcher::Sgm => sgm::add(plan, gray, range, preset, &filters, &settings.sgm)?,
+            Matcher::Learned => {
+                let start =
+                    sgm::add(plan, gray, range, learned::sgm_preset(preset), &filters, &settings.sgm)?;
+                learned::add(plan, rectified, gray, start, range, preset)
+            }
         };
         let matches = near::add(plan, gray, matches, range, &body);
         let matches =

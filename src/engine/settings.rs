@@ -56,6 +56,8 @@ pub enum Matcher {
     /// Semi-global matching on census costs.
     #[default]
     Sgm,
+    /// A small network that repairs SGM's matches.
+    Learned,
 }
 
 /// Every parameter of the stages. In a settings file each field is a key or a table of the same name.
@@ -97,9 +99,9 @@ pub struct Settings {
     pub rectify: RectifySettings,
     /// The SSD matcher.
     pub ssd: SsdSettings,
-    /// The SGM matcher.
+    /// The SGM matcher, which the learned one starts from.
     pub sgm: SgmSettings,
-    /// The filters after either matcher.
+    /// The filters after SSD or SGM.
     pub filter: FilterSettings,
     /// What each camera sees of the robot's own body.
     pub mask: MaskSettings,

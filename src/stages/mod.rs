@@ -14,6 +14,7 @@ pub(crate) mod ground;
 pub(crate) mod guard;
 pub(crate) mod height;
 mod kernel_file;
+pub(crate) mod learned;
 pub(crate) mod left_right;
 mod levels;
 pub(crate) mod limits;

@@ -4,8 +4,8 @@ use anyhow::{Result, bail};
 use serde_json::{Value, json};
 use vergence::{Choice, Matcher};
 
-/// The matchers, as `stereo_algorithm` numbers them.
-const MATCHERS: [Matcher; 2] = [Matcher::Ssd, Matcher::Sgm];
+/// The matchers, as `stereo_algorithm` numbers them. The last is ours alone.
+const MATCHERS: [Matcher; 3] = [Matcher::Ssd, Matcher::Sgm, Matcher::Learned];
 /// OpenCV's block matcher takes `speckle_range` in its fixed-point steps. Its semi-global one takes pixels.
 const BLOCK_STEPS_PER_PX: f64 = 16.0;
 
@@ -25,7 +25,11 @@ pub fn renamed(matcher: Matcher) -> [(&'static str, &'static str, &'static str);
         if matcher == Matcher::Ssd { "ssd.uniqueness_percent" } else { "sgm.uniqueness_percent" };
     [
         ("rectified", "rectify.rectified", "Whether the images are rectified already"),
-        ("stereo_algorithm", "matcher", "0 for block matching, 1 for semi-global matching"),
+        (
+            "stereo_algorithm",
+            "matcher",
+            "0 for block matching, 1 for semi-global matching, 2 for the learned matcher",
+        ),
         ("disparity_range", "disparities", "How many disparities are searched"),
         ("correlation_window_size", "ssd.window_px", "The side of block matching's window, in pixels"),
         ("prefilter_cap", "ssd.prefilter_cap", "The bound on block matching's prefiltered values"),
@@ -50,7 +54,9 @@ pub fn to_setting(name: &str, value: &Value, matcher: Matcher) -> Result<Value> 
         ("stereo_algorithm", ..) => match value.as_u64().and_then(|number| MATCHERS.get(number as usize)) {
             Some(matcher) => return Ok(json!(matcher)),
             None => {
-                bail!("stereo_algorithm is {value}; give 0 for block matching or 1 for semi-global matching")
+                bail!(
+                    "stereo_algorithm is {value}; give 0 for block matching, 1 for semi-global matching or 2 for the learned matcher"
+                )
             }
         },
         (_, None, _) => return Ok(value.clone()),

@@ -17,7 +17,7 @@ const MATCHES: Outputs = Outputs::of(&[Output::Disparity]);
 const IMAGES: Outputs = Outputs::of(&[Output::Left, Output::Right]);
 
 /// Each case's name, outputs and settings.
-const SETTINGS: [(&str, Outputs, &str); 10] = [
+const SETTINGS: [(&str, Outputs, &str); 12] = [
     ("sgm balanced", EVERYTHING, "temporal.enabled = true\nfilter.fill = true"),
     ("sgm fast", MATCHES, "preset = 'fast'\ndisparities = 256"),
     ("sgm accurate", MATCHES, "preset = 'accurate'\ndisparities = 64"),
@@ -30,6 +30,12 @@ const SETTINGS: [(&str, Outputs, &str); 10] = [
         "ssd wide",
         MATCHES,
         "matcher = 'ssd'\npreset = 'fast'\ndisparities = 33\nssd = { window_px = 21, prefilter_cap = 0 }",
+    ),
+    ("learned balanced", MATCHES, "matcher = 'learned'"),
+    (
+        "learned odd range",
+        MATCHES,
+        "matcher = 'learned'\npreset = 'accurate'\ndisparities = 45\nmin_disparity = -7",
     ),
     ("flip", IMAGES, "rectify = { rectified = true, flip = 'both' }"),
 ];

@@ -29,7 +29,7 @@ use super::matching::{Match, Preset, Range};
 use super::median;
 use crate::Result;
 
-const MAX_DISPARITIES: usize = 512;
+pub(crate) const MAX_DISPARITIES: usize = 512;
 /// What each row of a patch adds to its size, in cells, when speckles are removed.
 const RUN_BONUS: u32 = 3;
 

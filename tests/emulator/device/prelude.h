@@ -117,3 +117,4 @@ inline void __trap() { emulator::machine.fail("trap"); }
 #include "math.h"
 #include "packed.h"
 #include "sync.h"
+#include "tensor.h"

@@ -100,10 +100,10 @@ instruction_sets! {
     Portable, "portable", [u8; 16], [];
     #[cfg(target_arch = "x86_64")]
     Avx2, "avx2", __m256i, ["avx2", "bmi1", "bmi2", "lzcnt", "popcnt"];
-    // Counting the bits of bytes came with Ice Lake and Zen 4. Older AVX-512 also slows the clock.
+    // Counting the bits of bytes and their dot products came with Ice Lake and Zen 4. Older AVX-512 also slows the clock.
     #[cfg(target_arch = "x86_64")]
     Avx512, "avx512", __m512i,
-        ["avx512bw", "avx512dq", "avx512vl", "avx512vbmi", "avx512bitalg", "bmi1", "bmi2", "lzcnt", "popcnt"];
+        ["avx512bw", "avx512dq", "avx512vl", "avx512vbmi", "avx512bitalg", "avx512vnni", "bmi1", "bmi2", "lzcnt", "popcnt"];
     #[cfg(target_arch = "aarch64")]
     Neon, "neon", uint8x16_t, ["neon"];
 }

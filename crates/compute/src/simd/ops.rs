@@ -363,6 +363,26 @@ impl<S: Simd> Vector<S, u32> {
         )
     }
 
+    /// Adds to each lane the dot product of four bytes of `small`, which are below 128, and four signed ones of `b`.
+    #[inline(always)]
+    pub fn add_products(self, small: Self, b: Self) -> Self {
+        let a = self;
+        pick!(
+            self.simd,
+            [a, small, b],
+            {
+                let (sums, small, b): ([i32; 4], [[i8; 4]; 4], [[i8; 4]; 4]) = (a, small, b);
+                let product = |lane: usize, i: usize| i32::from(small[lane][i]) * i32::from(b[lane][i]);
+                from_fn::<_, 4, _>(|lane| {
+                    (0..4).map(|i| product(lane, i)).fold(sums[lane], i32::wrapping_add)
+                })
+            },
+            _mm256_add_epi32(a, _mm256_madd_epi16(_mm256_maddubs_epi16(small, b), _mm256_set1_epi16(1))),
+            _mm512_dpbusd_epi32(a, small, b),
+            vpadalq_s16(a, vpaddq_s16(vmull_s8(vget_low_s8(small), vget_low_s8(b)), vmull_high_s8(small, b))),
+        )
+    }
+
     /// Deals the pairs of lanes of this vector and then of `b` to two vectors in turn.
     #[inline(always)]
     pub fn deal_pairs(self, b: Self) -> [Self; 2] {

@@ -46,6 +46,11 @@ fn check_longs<S: Simd>(simd: S, [x, y]: [&[u32]; 2]) {
     let product =
         |i: usize, shift: u32| i64::from((x[i] >> shift) as i16) * i64::from((y[i] >> shift) as i16);
     lanes!(u32, a.dot_halves(b), |i| (product(i, 0) + product(i, 16)) as u32);
+    let small = (a.cast::<u8>() >> 1).cast();
+    let of_bytes =
+        |i: usize, shift: u32| i32::from((x[i] >> shift) as u8 / 2) * i32::from((y[i] >> shift) as i8);
+    lanes!(u32, b.add_products(small, b), |i| y[i]
+        .wrapping_add_signed((0..4).map(|byte| of_bytes(i, 8 * byte)).sum()));
     let both = [x, y].map(|lanes| &lanes[..Vector::<S, u32>::LANES]).concat();
     for hand in 0..2 {
         lanes!(u32, a.deal_pairs(b)[hand], |i| both[i / 2 * 4 + 2 * hand + i % 2]);
