@@ -69,7 +69,6 @@ INLINE bool has_level(Match match) { return is_valid(match) || reason_of(match) 
 INLINE Match beyond(End end, u32 level) { return make_match(level, OUT_OF_RANGE, end); }
 INLINE bool is_too_near(Match match) { return match == beyond(NEAR_END, level_of(match)); }
 INLINE bool is_too_far(Match match) { return match == beyond(FAR_END, level_of(match)); }
-INLINE float sigma_px(Match match) { return 0.2f + (float)(255 - confidence_of(match)) * (1.0f / 512.0f); }
 // A match that was turned down. It keeps its level, which tells at which end it left the range.
 INLINE Match reject(Match match, Reason reason) { return make_match(level_of(match), reason, 0); }
 INLINE float disparity_px(Match match, int min_disparity) {

@@ -1,5 +1,5 @@
 // Depth, its standard deviation and the point cloud, one pixel to a thread.
-#include "common.cuh"
+#include "noise.cuh"
 
 struct View {
     int min_disparity;
@@ -33,7 +33,7 @@ KERNEL void depth(Plane<Match> matches, Plane<u32> fault, Plane<float> out, View
 KERNEL void depth_sigma(Plane<Match> matches, Plane<u32> fault, Plane<float> out, View view) {
     for_pixel(matches, fault, out, view, [&](Match match, float parallax, bool finite, int, int) {
         if (!finite) return not_a_number();
-        return is_valid(match) ? view.focal_baseline / parallax * (sigma_px(match) / parallax) : infinity();
+        return is_valid(match) ? view.focal_baseline / parallax * (sigma_px(match, parallax) / parallax) : infinity();
     });
 }
 

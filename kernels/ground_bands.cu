@@ -36,21 +36,30 @@ struct View {
 
     INLINE bool comes_out(const Plane<Way>& ways, int side, Way way, float parallax) const {
         float slope = clamp(-pose.up.x / pose.up.y, -1.0f, 1.0f) * (float)STRIP_PX;
+        // A batch of strips is read before any is judged, so that the loads overlap.
+        constexpr int BATCH = 4;
+        static_assert(BEHIND_STRIPS % BATCH == 0, "batches are whole");
         int beyond = 0;
-        for (int count = 1; count <= BEHIND_STRIPS && beyond < BEYOND_STRIPS; count++) {
-            int step = direction(side) * count, x = way.column + step, middle = way.row + (int)(slope * (float)step);
-            bool inside = true, resumes = false;
+        for (int done = 0; done < BEHIND_STRIPS && beyond < BEYOND_STRIPS; done += BATCH) {
+            u32 outside = 0, resumed = 0, behind = 0;
 #pragma unroll
-            for (int rows = -BEHIND_ROWS; rows <= BEHIND_ROWS; rows += 2) {
-                Strip other = strips.clamped(x, middle + rows);
-                Way on = ways.clamped(x, middle + rows);
-                inside &= strips.contains(x, middle + rows);
-                resumes |= inside && other.smooth && abs(other.gray - strip.gray) <= BEHIND_GRAY && abs(on.column - x) >= LEAST_STRIPS &&
-                           on.texture <= 0;
+            for (int i = 0; i < BATCH; i++) {
+                int step = direction(side) * (done + i + 1), x = way.column + step, middle = way.row + (int)(slope * (float)step);
+                bool inside = true;
+#pragma unroll
+                for (int rows = -BEHIND_ROWS; rows <= BEHIND_ROWS; rows += 2) {
+                    Strip other = strips.clamped(x, middle + rows);
+                    Way on = ways.clamped(x, middle + rows);
+                    inside &= strips.contains(x, middle + rows);
+                    resumed |= (inside & (other.smooth != 0) & (abs(other.gray - strip.gray) <= BEHIND_GRAY) & (abs(on.column - x) >= LEAST_STRIPS) &
+                                (on.texture <= 0)) << i;
+                }
+                Match found = match_of(matches, x, middle);
+                outside |= !inside << i, behind |= (is_valid(found) & (SAME_THING * setup.parallax(found) < parallax)) << i;
             }
-            Match found = match_of(matches, x, middle);
-            if (resumes || !inside) return resumes;
-            beyond += is_valid(found) && SAME_THING * setup.parallax(found) < parallax;
+            u32 stops = outside | resumed, first = stops & (0u - stops);
+            beyond += __popc(behind & (first - 1));
+            if (stops) return beyond < BEYOND_STRIPS && resumed & first;
         }
         return false;
     }
@@ -90,7 +99,7 @@ struct View {
     }
 };
 
-KERNEL void map_bands(Setup setup, Plane<Stance> poses, Plane<Match> matches, Plane<Strip> strips, Plane<Outline> outlines, Plane<Way> to_left,
+KERNEL void __launch_bounds__(256, 2) map_bands(Setup setup, Plane<Stance> poses, Plane<Match> matches, Plane<Strip> strips, Plane<Outline> outlines, Plane<Way> to_left,
                       Plane<Way> to_right, Plane<u16> levels, Plane<Band> bands) {
     int column = thread_x(), row = thread_y();
     if (!strips.contains(column, row)) return;

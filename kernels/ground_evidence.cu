@@ -1,6 +1,7 @@
 // What the image says about each cell. src/stages/ground/{surface,standing}.rs are the specification.
 #include "ground_cells.cuh"
 #include "ground_smooth.cuh"
+#include "noise.cuh"
 
 // A `Fit`'s five counts share a word. A cell has at most 20 by 20 probes.
 #define COUNT_BITS 10
@@ -151,7 +152,7 @@ struct Ballot {
         Match match = matches(x, y);
         bool is_near = is_too_near(match);
         if (!is_near && !(is_valid(match) && band.kind == TEXTURED)) return;
-        Point found = point((float)x, (float)y, setup.parallax(match), is_near ? NEAR_SIGMA_PX : sigma_px(match));
+        Point found = point((float)x, (float)y, setup.parallax(match), is_near ? NEAR_SIGMA_PX : own_sigma_px(match));
         if (found.counts && found.at.z >= fmaxf(found.noise, LOWEST_STEP * setup.step) && (is_near || is_overhead(found) || is_steep(found))) {
             cast(found, {found.area(ROW_STRIDE), ROW_STRIDE, 0});
         }

@@ -41,16 +41,17 @@ KERNEL void map_strips_cut(Plane<u8> left, Plane<u8> right, Plane<Match> matches
 }
 
 INLINE signed char turn_of(const Plane<Strip>& strips, Strip own, int column, int row) {
-    int least = 0x7fffffff, best = STOP;
+    int least = 0x7fffffff;
 #pragma unroll
     for (int turn = -LINK_ROWS; turn <= LINK_ROWS; turn++) {
         int y = row + turn;
         Strip next = strips.clamped(column, y);
         int slope = difference(strips.clamped(column, y - 1), strips.clamped(column, y + 1));
         int cost = difference(own, next) + TURN_GRAY * abs(turn) + slope;
-        if (strips.contains(column, y) && next.smooth && difference(own, next) <= LINK_GRAY && cost < least) least = cost, best = turn;
+        bool links = strips.contains(column, y) & (next.smooth != 0) & (difference(own, next) <= LINK_GRAY);
+        least = min(least, links ? cost * 256 + LINK_ROWS + turn : least);
     }
-    return (signed char)best;
+    return (signed char)(least == 0x7fffffff ? STOP : least % 256 - LINK_ROWS);
 }
 
 INLINE u8 border_of(const Plane<Strip>& strips, Strip own, int column, int row, int way) {
@@ -83,45 +84,75 @@ KERNEL void map_strips_join(Plane<Strip> strips, Plane<Joints> joints) {
     joints(column, row) = found;
 }
 
-// The rows that are loaded at once, so that a long walk does not wait for each.
-#define BATCH 16
+#define BLOCK_ROWS 8
+#define MOST_ROWS 255
 
+// A block's threads share the walk along each of its columns: beyond the block's own rows, each takes a stretch.
 KERNEL void map_strips_outline(Plane<Joints> joints, Plane<Outline> outlines) {
-    int column = thread_x(), row = thread_y();
+    constexpr int STRETCH = (MOST_ROWS + BLOCK_ROWS) / BLOCK_ROWS, NONE = 0x7fffffff;
+    // The first border that is not SAME, as its place in the walk above whether it is an edge.
+    __shared__ int stops[2][2 * BLOCK_ROWS][WARP];
+    const int column = thread_x(), row = thread_y(), top = row - threadIdx.y;
+    auto start = [&](int side) { return side ? top : top + BLOCK_ROWS - 1; };
+    auto stop = [&](int side, int place) {
+        const int border = joints.clamped(column, start(side) + direction(side) * place).borders[side];
+        return border == SAME ? NONE : 2 * place + (border == EDGE);
+    };
+#pragma unroll
+    for (int side = 0; side < 2; side++) {
+        int first = NONE;
+        stops[side][threadIdx.y][threadIdx.x] = stop(side, threadIdx.y);
+        if (stop(side, BLOCK_ROWS - 1) == NONE) {
+#pragma unroll
+            for (int i = 0; i < STRETCH; i++) first = min(first, stop(side, BLOCK_ROWS + threadIdx.y * STRETCH + i));
+        }
+        stops[side][BLOCK_ROWS + threadIdx.y][threadIdx.x] = first;
+    }
+    __syncthreads();
     if (!joints.contains(column, row)) return;
     Outline outline;
 #pragma unroll
     for (int side = 0; side < 2; side++) {
-        int rows = 1, border = joints(column, row).borders[side];
-        while (border == SAME && rows < 255) {
-            int ahead[BATCH];
+        const int own = abs(row - start(side));
+        int first = NONE;
 #pragma unroll
-            for (int i = 0; i < BATCH; i++) ahead[i] = joints.clamped(column, row + direction(side) * (rows + i)).borders[side];
-#pragma unroll
-            for (int i = 0; i < BATCH; i++) {
-                if (border == SAME && rows < 255) border = ahead[i], rows++;
-            }
-        }
-        outline.rows[side] = (u8)rows, outline.edges[side] = border == EDGE;
+        for (int i = 0; i < 2 * BLOCK_ROWS; i++) first = min(first, i < own ? NONE : stops[side][i][threadIdx.x]);
+        const int rows = first / 2 - own + 1;
+        outline.rows[side] = (u8)min(rows, MOST_ROWS), outline.edges[side] = rows <= MOST_ROWS && first % 2;
     }
     outlines(column, row) = outline;
 }
 
-KERNEL void map_strips_follow(Plane<Strip> strips, Plane<Joints> joints, Plane<Outline> outlines, int side, Plane<Way> ways) {
-    int column = thread_x(), row = thread_y(), texture = 0, outlined = 0;
+// A way is followed in hops of so many strips, so that no thread walks a whole row strip by strip.
+#define HOP 12
+// Set in the row of a hop that has not met the way's end.
+#define GOES_ON 0x4000
+
+// `hops` has the rows of both sides.
+KERNEL void map_strips_hop(Plane<Strip> strips, Plane<Joints> joints, Plane<Outline> outlines, Plane<Way> hops) {
+    int column = thread_x(), row = thread_y(), side = blockIdx.z, texture = 0, outlined = 0, turn = 0;
     if (!strips.contains(column, row)) return;
-    Way& way = ways(column, row);
-    for (;;) {
+    Way& hop = hops(column, 2 * row + side);
+    for (int step = 0; step < HOP && turn != STOP; step++) {
         Joints joint = joints(column, row);
         Outline outline = outlines(column, row);
         texture += strips(column, row).texture;
         outlined += outline.edges[0] & outline.edges[1];
-        int turn = side ? joint.turns[1] : joint.turns[0];
-        column += direction(side);
-        if (turn == STOP) break;
-        row += turn;
+        turn = side ? joint.turns[1] : joint.turns[0];
+        column += direction(side), row += turn == STOP ? 0 : turn;
     }
-    way = {(i16)column, (i16)row, (i16)texture, (i16)outlined};
+    hop = {(i16)column, (i16)(turn == STOP ? row : row | GOES_ON), (i16)texture, (i16)outlined};
+}
+
+KERNEL void map_strips_follow(Plane<Way> hops, Plane<Way> to_left, Plane<Way> to_right) {
+    int column = thread_x(), row = thread_y(), side = blockIdx.z;
+    if (!to_left.contains(column, row)) return;
+    Way way = hops(column, 2 * row + side);
+    while (way.row & GOES_ON) {
+        Way next = hops(way.column, 2 * (way.row & ~GOES_ON) + side);
+        way = {next.column, next.row, (i16)(way.texture + next.texture), (i16)(way.outlined + next.outlined)};
+    }
+    (side ? to_right : to_left)(column, row) = way;
 }
 
 #define WINDOW_PIXELS (WINDOW_PX * WINDOW_ROWS)
@@ -140,21 +171,29 @@ struct Window {
 
     INLINE bool is_inside() const { return x >= 0 && y >= 0 && x + WINDOW_PX <= left.width && y + WINDOW_ROWS <= left.height; }
 
+    // `other` gives four pixels of a row at a time.
     template <typename F>
     INLINE int compare(F other) const {
-        int sum = 0, squares = 0;
+        u32 ours = 0, theirs = 0, squares = 0;
+#pragma unroll
         for (int j = 0; j < WINDOW_ROWS; j++) {
 #pragma unroll
-            for (int i = 0; i < WINDOW_PX; i++) {
-                int difference = (int)left(x + i, y + j) - other(i, y + j);
-                sum += difference, squares += difference * difference;
+            for (int i = 0; i < WINDOW_PX / 4; i++) {
+                const u32 a = left.row_as<u32>(y + j)[x / 4 + i], b = other(i, y + j), apart = __vabsdiffu4(a, b);
+                ours = __dp4a(a, 0x01010101u, ours), theirs = __dp4a(b, 0x01010101u, theirs), squares = __dp4a(apart, apart, squares);
             }
         }
+        const int sum = ours - theirs;
         return squares - sum * sum / WINDOW_PIXELS + NOISE_COST * WINDOW_PIXELS;
     }
 
-    INLINE int cost(int index) const { return compare([&](int i, int y) { return (int)right(start - index + i, y); }); }
-    INLINE int blank() const { return compare([](int, int) { return 0; }); }
+    INLINE int cost(int index) const {
+        const int first = start - index, last = (first + WINDOW_PX - 1) / 4;
+        return compare([&](int i, int y) {
+            return __funnelshift_r(right.row_as<u32>(y)[first / 4 + i], right.row_as<u32>(y)[min(first / 4 + i + 1, last)], 8 * first);
+        });
+    }
+    INLINE int blank() const { return compare([](int, int) { return 0u; }); }
 };
 
 INLINE int warp_min(int value) {
@@ -165,6 +204,7 @@ INLINE int warp_min(int value) {
 // A whole warp searches for one window. A lane's disparities lie too far apart to share a valley.
 INLINE int search(const Window& window, int blank) {
     int own = NO_COST, second = NO_COST, own_index = 0;
+#pragma unroll 4
     for (int index = window.first + threadIdx.x; index <= window.last; index += WARP) {
         int cost = window.cost(index);
         second = min(second, max(own, cost));

@@ -22,46 +22,52 @@ INLINE int mean_of(u32 forth, u32 back, int index) { return (half_of(forth, inde
 // The running means of a line, in the direction `threadIdx.y`. Loads go first in batches, so that they overlap.
 template <bool ROWS>
 INLINE void blend(const Tables& tables, Plane<i8> head, Plane<i16> from, Plane<i16> to, Steps steps, int2 gates_at) {
-    constexpr int AHEAD = 16;
+    constexpr int AHEAD = 32;
     __shared__ u8 gates[2][MOST_QUARTERS + AHEAD];
     const int way = threadIdx.y, line = blockIdx.x, pairs = steps.padded / 2;
     const int length = ROWS ? to.width / steps.padded : to.height / 2;
+#pragma unroll 4
     for (int done = threadIdx.x; done < length + AHEAD; done += blockDim.x) {
         const int at = within(way ? length - 1 - done : done, 0, length - 1), x = ROWS ? at : line, y = ROWS ? line : at;
         gates[way][done] = tables.gate(head((x + MARGIN_CELLS) * gates_at.x + gates_at.y + way, y + MARGIN_ROWS));
     }
     __syncthreads();
+    const u32 walkers = __ballot_sync(ALL_LANES, threadIdx.x < pairs);
     if (threadIdx.x >= pairs) return;
     const int first = way ? length - 1 : 0, x = ROWS ? first : line, y = ROWS ? line : first;
     const int stride = (ROWS ? pairs : to.pitch / 2) * (way ? -1 : 1);
     const u32* values = from.row_as<u32>(ROWS ? y : 2 * y) + x * pairs + threadIdx.x;
     u32* out = to.row_as<u32>(2 * y + way) + x * pairs + threadIdx.x;
-    u32 next[AHEAD][2];
     const auto load = [&](int done) {
-        each<AHEAD>([&](int i) {
-            const u32* at = values + min(done + i, length - 1) * stride;
-            next[i][0] = __ldg(at), next[i][1] = ROWS ? 0 : __ldg(at + from.pitch / 4);
-        });
+        const u32* at = values + min(done, length - 1) * stride;
+        return make_uint2(*at, ROWS ? 0 : at[from.pitch / 4]);
     };
-    load(0);
     int state[2] = {0, 0};
+    const auto step = [&](uint2 pair, int gate) {
+        each<2>([&](int k) {
+            const int value = ROWS ? half_of(pair.x, k) : mean_of(pair.x, pair.y, k);
+            state[k] = (state[k] * gate + (value * ((1 << GATE_BITS) - gate) + (1 << GATE_BITS >> 1))) >> GATE_BITS;
+        });
+        return __byte_perm(state[0], state[1], 0x5410);
+    };
     for (int done = 0; done < length; done += AHEAD) {
-        int now[AHEAD][2];
-        each<2 * AHEAD>([&](int i) { now[i / 2][i % 2] = ROWS ? half_of(next[i / 2][0], i % 2) : mean_of(next[i / 2][0], next[i / 2][1], i % 2); });
-        load(done + AHEAD);
+        uint2 batch[AHEAD];
+        each<AHEAD>([&](int i) { batch[i] = load(done + i); });
+        __syncwarp(walkers);  // keeps the loads together
+        each<AHEAD>([&](int i) { batch[i].x = step(batch[i], gates[way][done + i]); });
         each<AHEAD>([&](int i) {
-            const int gate = gates[way][done + i];
-            each<2>([&](int k) { state[k] = (state[k] * gate + (now[i][k] * ((1 << GATE_BITS) - gate) + (1 << GATE_BITS >> 1))) >> GATE_BITS; });
-            if (done + i < length) out[(done + i) * stride] = __byte_perm(state[0], state[1], 0x5410);
+            if (done + i < length) out[(done + i) * stride] = batch[i].x;
         });
     }
 }
 
-KERNEL void learned_blend_rows(Plane<Tables> tables, Plane<i8> head, Plane<i16> from, Plane<i16> to, Steps steps, int2 gates_at) {
+KERNEL void __launch_bounds__(256, 1)
+learned_blend_rows(Plane<Tables> tables, Plane<i8> head, Plane<i16> from, Plane<i16> to, Steps steps, int2 gates_at) {
     blend<true>(tables(0, 0), head, from, to, steps, gates_at);
 }
 
-KERNEL void learned_blend_columns(Plane<Tables> tables, Plane<i8> head, Plane<i16> from, Plane<i16> to, Steps steps, int2 gates_at) {
+KERNEL void __launch_bounds__(256, 1)
+learned_blend_columns(Plane<Tables> tables, Plane<i8> head, Plane<i16> from, Plane<i16> to, Steps steps, int2 gates_at) {
     blend<false>(tables(0, 0), head, from, to, steps, gates_at);
 }
 

@@ -15,6 +15,9 @@ struct Hold {
     u8 kind, witness;
 };
 
+// The kind of a hold that `local_keep` has yet to seek. Its way holds the slices.
+#define UNSOUGHT 255
+
 struct Spot {
     float height;
     u16 fresh, slices;
@@ -69,22 +72,29 @@ struct Frame {
 
     INLINE u32 slices_at(float column, float row) const { return finding_at(column, row).marks & ((1 << SLICES) - 1); }
 
+    // A whole warp seeks one cell's hold, each lane in its share of the places.
     INLINE Hold hold(float column, float row, u32 slices) const {
-        auto outward = [](int turn) { return (turn + 1) / 2 * (turn % 2 == 0 ? STRIDE_CELLS : -STRIDE_CELLS); };
-        u32 below = ((slices & (0u - slices)) - 1) | 1;
-        Hold found = {0, 0, 0, 0};
-        for (int turn = 0; turn <= 2 * ACROSS_STRIDES && found.kind == NO_HOLD; turn++) {
-            // Backward and with no early end, so that the loads overlap and the first that fits is kept.
-#pragma unroll
-            for (int inner = 2 * NEAR_STRIDES; inner >= 0; inner--) {
-                float across = (float)outward(turn), along = (float)outward(inner);
-                int dx = (int)(across * view.across[0] - along * view.across[1]), dy = (int)(across * view.across[1] + along * view.across[0]);
-                u32 there = slices_at(column + (float)dx, row + (float)dy), bridged = 0;
-                for (int gap = 0; gap < GAP_SLICES; gap++) bridged |= there >> gap;
-                if ((bridged & below) == below) found = {(signed char)dx, (signed char)dy, (u8)(turn <= 2 * NEAR_STRIDES ? NEAR_HOLD : FAR_HOLD), (u8)view.witness};
-            }
+        constexpr int ALONG = 2 * NEAR_STRIDES + 1, PLACES = (2 * ACROSS_STRIDES + 1) * ALONG;
+        auto outward = [](int turn) { return (float)((turn + 1) / 2 * (turn % 2 == 0 ? STRIDE_CELLS : -STRIDE_CELLS)); };
+        auto way = [&](int place) {
+            float across = outward(place / ALONG), along = outward(place % ALONG);
+            return make_int2((int)(across * view.across[0] - along * view.across[1]), (int)(across * view.across[1] + along * view.across[0]));
+        };
+        int first = PLACES;
+#pragma unroll 6
+        for (int turn = 0; turn < (PLACES + WARP - 1) / WARP; turn++) {
+            int place = turn * WARP + threadIdx.x % WARP;
+            if (holds(column + (float)way(place).x, row + (float)way(place).y, slices)) first = min(first, place);
         }
-        return found;
+        for (int gap = 1; gap < WARP; gap *= 2) first = min(first, __shfl_xor_sync(ALL_LANES, first, gap));
+        if (first == PLACES) return {0, 0, 0, 0};
+        return {(signed char)way(first).x, (signed char)way(first).y, (u8)(first / ALONG < ALONG ? NEAR_HOLD : FAR_HOLD), (u8)view.witness};
+    }
+
+    INLINE bool holds(float column, float row, u32 slices) const {
+        u32 below = ((slices & (0u - slices)) - 1) | 1, there = slices_at(column, row), bridged = 0;
+        for (int gap = 0; gap < GAP_SLICES; gap++) bridged |= there >> gap;
+        return (bridged & below) == below;
     }
 
     INLINE bool is_clear_around(float column, float row, bool wholly) const {
@@ -170,7 +180,8 @@ struct Frame {
         int weight = (int)clamp(0.5f * (float)MOST_WEIGHT * setup.resolution / sigma, 1.0f, (float)MOST_WEIGHT);
 
         if (found.slices) {
-            spot.hold = hold(column, row, found.slices);
+            spot.hold = holds(column, row, found.slices) ? Hold{0, 0, NEAR_HOLD, (u8)view.witness}
+                                                         : Hold{(signed char)found.slices, (signed char)(found.slices >> 8), UNSOUGHT, 0};
             spot.stands.add(weight, found.has(OBSTACLE));
             spot.slices |= (u16)found.slices, spot.sharpness = (u8)max((int)spot.sharpness, weight);
             if (found.has(OBSTACLE)) spot.ground = 0;
@@ -237,8 +248,19 @@ KERNEL void local_fuse(Plane<View> views, Plane<Finding> findings, Plane<u16> ti
     spots(column, row) = spot, cells(column, row) = (u8)(found != UNKNOWN ? found : spot.cell());
 }
 
-KERNEL void local_keep(Plane<Spot> spots, Plane<Spot> kept) {
-    if (kept.contains(thread_x(), thread_y())) kept(thread_x(), thread_y()) = spots(thread_x(), thread_y());
+// A warp's cells lie far apart, since those that need a search lie close together.
+KERNEL void local_keep(Plane<View> views, Plane<Finding> findings, Plane<u16> tiles, Plane<Spot> spots, Plane<Spot> kept) {
+    const int lane = threadIdx.x % WARP, at = 2 * (thread_x() / WARP + lane / 2 * (gridDim.x * blockDim.x / WARP)) + lane % 2;
+    const int column = at % spots.width, row = at / spots.width;
+    Spot spot = row < spots.height ? spots(column, row) : Spot{};
+    const u32 slices = (u8)spot.hold.dx | (u8)spot.hold.dy << 8;
+    for (u32 waiting = __ballot_sync(ALL_LANES, spot.hold.kind == UNSOUGHT); waiting; waiting &= waiting - 1) {
+        const auto its = [&](int value) { return __shfl_sync(ALL_LANES, value, __ffs(waiting) - 1); };
+        const int x = its(column), y = its(row);
+        const Hold hold = Frame{views(0, 0), findings, tiles}.hold((float)x, (float)y, its(slices));
+        if (lane == __ffs(waiting) - 1) spots(column, row).hold = spot.hold = hold;
+    }
+    if (row < spots.height) kept(column, row) = spot;
 }
 
 KERNEL void local_relief(float resolution, int reach, Plane<Spot> spots, Plane<u8> cells, Plane<float> heights, Plane<float> slopes) {

@@ -71,16 +71,47 @@ typedef int Key;
 #define IS_FAR(key) ((key) >= FAR / 3)
 
 // The two lowest keys so far.
-struct Leaders {
+struct __align__(8) Leaders {
     Key first, second;
 
     INLINE void enter(Key key) {
         second = min(second, max(first, key));
         first = min(first, key);
     }
+    INLINE Leaders with(Leaders other) const { return {min(first, other.first), min(max(first, other.first), min(second, other.second))}; }
+};
+
+// Those of the even columns and of the odd ones, in either order. One of the four is the best that is not next to the winner.
+struct __align__(16) Parities {
+    Leaders of[2];
+};
+
+struct Pair {
+    Plane<u32> base_words, other_words, base_energy, other_energy;
 };
 
 #define BAND (ROWS + WINDOW - 1)
+
+// Stages the other image from column `origin` on: the keys of SPAN columns, and the words of SLACK more.
+template <int SPAN, int SLACK, typename Tile>
+INLINE void load_tile(Tile& tile, const Pair& pair, int origin, int rightmost, Key outside) {
+    const int top = blockIdx.y * ROWS;
+    for (int column = threadIdx.x; column < SPAN + SLACK; column += COLUMNS) {
+        int other_x = origin + column;
+#pragma unroll
+        for (int j = 0; j < BAND; j++) tile.words[j][column] = pair.other_words.clamped(other_x - RADIUS + LEAD, top - RADIUS + j);
+        if (column >= SPAN) continue;
+#pragma unroll
+        for (int i = 0; i < ROWS; i++) {
+            Key key = (Key)(pair.other_energy.clamped(other_x, top + i) & ~TEXTURED) * KEY_UNIT;
+            tile.keys[i][column] = ((u32)other_x < (u32)pair.other_energy.width ? key : outside) + (rightmost - other_x);
+        }
+    }
+}
+
+#if AMPERE && TENSOR_CHUNK
+#include "ssd_tensor.cuh"
+#else
 #define REACH (COLUMNS + CHUNK)
 
 struct Tile {
@@ -112,15 +143,12 @@ INLINE void try_pair(const u32 (&base)[BAND][WORDS], const Tile& tile, int at, L
 }
 
 // A thread keeps ROWS pixels of one column, with their windows in registers, and tries every disparity.
-// It leaves the winner's index in `matches`.
-KERNEL void __launch_bounds__(COLUMNS)
-ssd_search(Plane<u32> base_words, Plane<u32> other_words, Plane<u32> base_energy, Plane<u32> other_energy,
-           Plane<Match> matches, Plane<u32> cost, Plane<u32> rival, int min_disparity, int count) {
+INLINE void search(const Pair& pair, Plane<Parities> leaders, int min_disparity, int count) {
     __shared__ Tile tile;
     int left = blockIdx.x * COLUMNS, x = left + threadIdx.x, top = blockIdx.y * ROWS;
     u32 base[BAND][WORDS];
 #pragma unroll
-    for (int j = 0; j < BAND; j++) load_window_row(base_words, x, top - RADIUS + j, base[j]);
+    for (int j = 0; j < BAND; j++) load_window_row(pair.base_words, x, top - RADIUS + j, base[j]);
     Leaders even[ROWS], odd[ROWS];
 #pragma unroll
     for (int i = 0; i < ROWS; i++) even[i] = odd[i] = Leaders{FAR, FAR};
@@ -128,19 +156,9 @@ ssd_search(Plane<u32> base_words, Plane<u32> other_words, Plane<u32> base_energy
     int rightmost = left + COLUMNS - 1 - min_disparity;
     for (int first = 0; first < count; first += CHUNK) {
         int origin = left - min_disparity - first - CHUNK;
-        if (origin + REACH <= 0 || origin >= cost.width) continue;
+        if (origin + REACH <= 0 || origin >= leaders.width) continue;
         __syncthreads();
-        for (int column = threadIdx.x; column < REACH + 4 * WORDS; column += COLUMNS) {
-            int other_x = origin + column;
-#pragma unroll
-            for (int j = 0; j < BAND; j++) tile.words[j][column] = other_words.clamped(other_x - RADIUS + LEAD, top - RADIUS + j);
-            if (column >= REACH) continue;
-#pragma unroll
-            for (int i = 0; i < ROWS; i++) {
-                Key key = (Key)(other_energy.clamped(other_x, top + i) & ~TEXTURED) * KEY_UNIT + (rightmost - other_x);
-                tile.keys[i][column] = (u32)other_x < (u32)cost.width ? key : FAR;
-            }
-        }
+        load_tile<REACH, 4 * WORDS>(tile, pair, origin, rightmost, FAR);
         __syncthreads();
         int todo = min(count - first, CHUNK), at = threadIdx.x + CHUNK - 1;
 #pragma unroll 1
@@ -150,17 +168,14 @@ ssd_search(Plane<u32> base_words, Plane<u32> other_words, Plane<u32> base_energy
 
 #pragma unroll
     for (int i = 0; i < ROWS; i++) {
-        int y = top + i;
-        if (!cost.contains(x, y)) continue;
-        u32 energy = base_energy(x, y) & ~TEXTURED;
-        auto cost_of = [&](Key key) { return IS_FAR(key) ? NO_COST : (u32)(key >> INDEX_BITS) + energy; };
-        auto index_of = [&](Key key) { return (int)(key & (KEY_UNIT - 1)) - (COLUMNS - 1 - (int)threadIdx.x); };
-        Key best = min(even[i].first, odd[i].first);
-        auto apart = [&](Key key) { return abs(index_of(key) - index_of(best)) > 1 ? key : FAR; };
-        matches(x, y) = index_of(best);
-        cost(x, y) = cost_of(best);
-        rival(x, y) = cost_of(min(min(apart(even[i].first), apart(even[i].second)), min(apart(odd[i].first), apart(odd[i].second))));
+        if (leaders.contains(x, top + i)) leaders(x, top + i) = {{even[i], odd[i]}};
     }
+}
+#endif
+
+KERNEL void __launch_bounds__(COLUMNS) ssd_search(Plane<u32> base_words, Plane<u32> other_words, Plane<u32> base_energy, Plane<u32> other_energy,
+                                                  int min_disparity, int count, Plane<Parities> leaders) {
+    search({base_words, other_words, base_energy, other_energy}, leaders, min_disparity, count);
 }
 
 // The quotient of a dividend that rarely needs more than 32 bits, whose division is much quicker.
@@ -168,16 +183,23 @@ INLINE u32 divide(u64 dividend, u32 divisor) { return dividend >> 32 ? (u32)(div
 
 // Computes the costs beside each winner again, and turns the winner into a match.
 KERNEL void ssd_judge(Plane<u32> base_words, Plane<u32> other_words, Plane<u32> base_energy, Plane<u32> other_energy,
-                      Plane<Match> matches, Plane<u32> cost, Plane<u32> rivals, int min_disparity, int count,
+                      int min_disparity, int count, Plane<Parities> leaders, Plane<Match> matches, Plane<u32> cost,
                       u32 uniqueness_percent, int subpixel, int from_right) {
     int x = thread_x(), y = thread_y();
     if (!cost.contains(x, y)) return;
-    u32 best = cost(x, y), rival = rivals(x, y), energy = base_energy(x, y);
+    const u32 energy = base_energy(x, y);
+    const Parities both = leaders(x, y);
+    const Key winner = min(both.of[0].first, both.of[1].first);
+    auto cost_of = [&](Key key) { return IS_FAR(key) ? NO_COST : (u32)(key >> INDEX_BITS) + (energy & ~TEXTURED); };
+    auto index_of = [&](Key key) { return (int)(key & (KEY_UNIT - 1)) - (COLUMNS - 1 - x % COLUMNS); };
+    auto apart = [&](Key key) { return abs(index_of(key) - index_of(winner)) > 1 ? key : FAR; };
+    const u32 best = cost(x, y) = cost_of(winner);
+    const u32 rival = cost_of(min(min(apart(both.of[0].first), apart(both.of[0].second)), min(apart(both.of[1].first), apart(both.of[1].second))));
     if (best == NO_COST) {
         matches(x, y) = make_match(0, OUTSIDE, 0);
         return;
     }
-    int index = matches(x, y), other_x = x - min_disparity - index;
+    int index = index_of(winner), other_x = x - min_disparity - index;
     u32 before = 0, after = 0;
 #pragma unroll
     for (int dy = -RADIUS; dy <= RADIUS; dy++) {

@@ -58,7 +58,7 @@ impl Finished {
 fn keep_all(mut plan: Plan) -> Arc<Plan> {
     plan.exports.clear();
     for buffer in plan.steps.iter().flat_map(|step| step.writes.clone()).collect::<Vec<_>>() {
-        plan.exports.push(Export { name: "", demand: ANY.demand(), buffer });
+        plan.exports.push(Export { name: "", demand: ANY.demand(), buffer, is_hurried: false });
     }
     Arc::new(plan)
 }

@@ -15,9 +15,9 @@ use std::sync::Arc;
 
 pub use device::DeviceBuffer;
 pub use program::{Config, Program};
-pub(crate) use results::Bearings;
 use results::Label;
 pub use results::Results;
+pub(crate) use results::{Bearings, Foresight};
 pub use settings::{Backend, Matcher, Settings};
 pub use state::State;
 use vergence_compute::executor::{
@@ -167,6 +167,15 @@ impl Engine {
         let Some(label) = self.pending.pop_front() else { return Ok(None) };
         let finished = trace::named("collect", || self.executor.finish());
         Ok(Some(Results::new(label, self.watch(finished)?)))
+    }
+
+    /// Shows the oldest submitted pair's tracks to `look`, if a GPU has them long before the rest.
+    pub(crate) fn foresee(&mut self, look: impl FnOnce(Foresight<'_>)) -> Result<()> {
+        self.check_health()?;
+        let Some(label) = self.pending.front() else { return Ok(()) };
+        let peeked =
+            self.executor.peek().map(|block| block.and_then(|block| label.foresight(block)).map(look));
+        self.watch(peeked).map(drop)
     }
 
     /// Whether [`submit`](Self::submit) would take another pair now.

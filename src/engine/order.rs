@@ -8,7 +8,7 @@ use crate::stages::{
     color, depth, disparity, drift, fill, gray, ground, guard, height, learned, limits, lines, near, rectify,
     sgm, ssd, temporal, tracking,
 };
-use crate::{Config, Matcher, Result};
+use crate::{Config, Matcher, Outputs, Result};
 
 pub(super) fn plan(config: &Config, rectification: &Rectification) -> Result<Plan> {
     let (settings, range, preset) = (&config.settings, config.settings.range()?, config.settings.preset);
@@ -61,6 +61,10 @@ pub(super) fn plan(config: &Config, rectification: &Rectification) -> Result<Pla
         settings.local_map.check(settings.map.resolution_m)?;
         if settings.odometry.enabled {
             tracking::add(plan, gray, &body, range);
+            if config.outputs.intersects(Outputs::POSED) {
+                plan.hurry(tracking::FEATURES);
+                plan.hurry(guard::PICTURES);
+            }
         }
     }
     Ok(whole)

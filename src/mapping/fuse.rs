@@ -11,7 +11,8 @@ use super::spot::{
 };
 use super::view::{View, apply};
 use crate::ground::Cell;
-use crate::stages::ground::{Finding, MM_PER_M, NEAREST_M, SIGMA_PX, SLICES, Tile, Verdict, dot};
+use crate::stages::ground::{Finding, MM_PER_M, NEAREST_M, SLICES, Tile, Verdict, dot};
+use crate::stages::noise::SIGMA_PX;
 
 /// The frame's grid is sampled this far to each side of a cell's middle, in cells. However the two grids are
 /// turned, each of the frame's cells is then met.
@@ -330,6 +331,9 @@ impl Stage for Fuse {
             .input(kept)
             .output(spots)
             .output(cells);
-        kernels.launch(super::KERNELS, "local_keep").cover(cells.size).input(spots).output(kept);
+        let launch = kernels
+            .launch(super::KERNELS, "local_keep")
+            .shape([cells.size.pixels().div_ceil(128), 1, 1], [128, 1, 1]);
+        launch.input(view).input(findings).input(tiles).output(spots).output(kept);
     }
 }

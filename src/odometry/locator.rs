@@ -14,15 +14,10 @@ use crate::stages::tracking::Feature;
 pub(crate) const SILENCE_NS: u64 = 500_000_000;
 
 /// What one frame has to say about the pose.
-pub(crate) struct Look<'a> {
+pub(crate) struct Look {
     pub rig: usize,
     pub time_ns: u64,
     pub lead_from_camera: Pose,
-    pub geometry: &'a Geometry,
-    /// `None` without odometry.
-    pub features: Option<&'a [Feature]>,
-    /// Whether the pictures are two cameras' present ones.
-    pub is_sound: bool,
     pub given: Option<Pose>,
 }
 
@@ -42,6 +37,8 @@ struct Fix {
 #[derive(Clone, Default)]
 struct Rig {
     odometer: Option<Odometer>,
+    /// What that made of the frame that is under way.
+    measured: Option<Odometry>,
     fix: Option<Fix>,
 }
 
@@ -54,20 +51,25 @@ pub(crate) struct Locator {
 }
 
 impl Locator {
+    fn rig(&mut self, rig: usize) -> &mut Rig {
+        self.rigs.resize_with(self.rigs.len().max(rig + 1), Rig::default);
+        &mut self.rigs[rig]
+    }
+
+    /// Gives the rig's odometer the frame that it will [`advance`](Self::advance) by, unless it has that already.
+    pub fn measure(&mut self, rig: usize, features: &[Feature], geometry: &Geometry, time_ns: u64) {
+        let Rig { odometer, measured, .. } = self.rig(rig);
+        measured.get_or_insert_with(|| {
+            odometer.take_if(|odometer| odometer.cells() != features.len());
+            let odometer = odometer.get_or_insert_with(|| Odometer::new(features.len()));
+            odometer.advance(features, geometry, time_ns)
+        });
+    }
+
     /// The frame's pose. Its `wander_m2` is what the variance has grown by since the last frame of any rig.
     pub fn advance(&mut self, look: &Look) -> Odometry {
         let Look { rig, time_ns, .. } = *look;
-        self.rigs.resize_with(self.rigs.len().max(rig + 1), Rig::default);
-        let measured = look.features.map(|features| {
-            let odometer = &mut self.rigs[rig].odometer;
-            odometer.take_if(|odometer| odometer.cells() != features.len());
-            let features_seen = if look.is_sound { features } else { &[] };
-            odometer.get_or_insert_with(|| Odometer::new(features.len())).advance(
-                features_seen,
-                look.geometry,
-                time_ns,
-            )
-        });
+        let measured = self.rig(rig).measured.take();
         let own = measured.map_or(Pose::IDENTITY, |measured| measured.pose * look.lead_from_camera.inverse());
         let tracked = measured.filter(|measured| measured.state != Tracking::Lost);
         let is_recent = |fix: &Fix| fix.odometry.time_ns.abs_diff(time_ns) <= SILENCE_NS;

@@ -35,7 +35,7 @@ impl Running {
 
 impl Session {
     /// Does `work`. If the GPU faults under `auto`, moves to the CPU and does it there.
-    pub(super) fn surviving<R>(&mut self, work: impl Fn(&mut Engine) -> Result<R>) -> Result<R> {
+    pub(super) fn surviving<R>(&mut self, mut work: impl FnMut(&mut Engine) -> Result<R>) -> Result<R> {
         match work(&mut self.engine) {
             Err(Error::Device(fault)) if self.engine.config().settings.backend == Backend::Auto => {
                 self.fall_back(&fault).map_err(|error| {

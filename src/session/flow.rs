@@ -77,6 +77,12 @@ impl Session {
     }
 
     fn land(&mut self) -> Result<()> {
+        if let (Some(navigator), Some(Flight { job: Job { unseen: None, .. }, .. })) =
+            (&mut self.navigator, self.flights.front())
+        {
+            // The engine keeps a fault, and gives it again below.
+            let _ = navigator.foresee(0, &mut self.engine);
+        }
         let results = self.surviving(Engine::collect)?;
         let Some((results, flight)) = results.zip(self.flights.pop_front()) else { return Ok(()) };
         let Job { time_ns, index, unseen, .. } = flight.job;

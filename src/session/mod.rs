@@ -111,7 +111,7 @@ impl Session {
 
     /// Processes a pair that was captured at `time_ns`, and waits for it.
     pub fn process(&mut self, left: ImageView<'_>, right: ImageView<'_>, time_ns: u64) -> Result<Lease> {
-        let results = self.compute(left, right, time_ns)?;
+        let results = self.compute([left, right], time_ns, None)?;
         let given = self.given.take();
         self.hand_over(results, Some(self.collected), given)
     }
@@ -126,19 +126,28 @@ impl Session {
         lock(&self.running).log();
     }
 
-    /// The engine's part of [`process`](Self::process).
-    fn compute(&mut self, left: ImageView<'_>, right: ImageView<'_>, time_ns: u64) -> Result<Results> {
+    /// The engine's part of [`process`](Self::process). A robot gives its navigator, and the rig's index.
+    fn compute(
+        &mut self,
+        [left, right]: [ImageView<'_>; 2],
+        time_ns: u64,
+        shared: Option<(&mut Navigator, usize)>,
+    ) -> Result<Results> {
         if !self.engine.has_room() {
             self.watches.iter_mut().try_for_each(Watch::catch_up)?;
         }
         self.prepare(self.collected)?;
-        let outputs = self.selected;
+        let (outputs, mut own) = (self.selected, self.navigator.take());
+        let mut navigator = shared.or(own.as_mut().map(|own| (own, 0)));
         let results = self.surviving(|engine| {
             engine.select_outputs(outputs)?;
-            engine.submit(left, right, time_ns).and_then(|()| engine.collect())
-        })?;
-        self.fresh = false;
-        Ok(results.expect("a pair was submitted"))
+            engine.submit(left, right, time_ns)?;
+            navigator.as_mut().map_or(Ok(()), |(navigator, rig)| navigator.foresee(*rig, engine))?;
+            engine.collect()
+        });
+        self.navigator = own;
+        self.fresh &= results.is_err();
+        Ok(results?.expect("a pair was submitted"))
     }
 
     /// Changes parameters, the calibration or the color map, from the next pair on.

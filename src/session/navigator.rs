@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use vergence_core::camera::Pose;
 
-use crate::engine::{Bearings, executor_for};
+use crate::engine::{Bearings, Foresight, executor_for};
 use crate::mapping::{Glimpse, Layout, MOST_RIGS, Mapper, Memory, Moment, Sheet, ground_from_optical};
 use crate::odometry::{Locator, Look, SILENCE_NS, Tracking};
 use crate::stages::ground::{self, Setup, Stance, Tile};
-use crate::stages::tracking::FEATURES;
 use crate::{Backend, Engine, Error, Outputs, Program, Result, Results, Settings};
 
 /// Where a frame's time is that of the last one, as when none is given, this much has passed.
@@ -122,10 +121,26 @@ impl Navigator {
         self.surviving(program, |mapper| mapper.restore(memory)).map(drop)
     }
 
+    /// Solves the motion of a rig's oldest pair, if that can be done while its engine is still at work on it.
+    pub fn foresee(&mut self, rig: usize, engine: &mut Engine) -> Result<()> {
+        engine.foresee(|seen| self.measure(rig, &seen))
+    }
+
+    fn measure(&mut self, rig: usize, seen: &Foresight<'_>) {
+        self.past.locator.measure(
+            rig,
+            if seen.is_sound { seen.features } else { &[] },
+            seen.geometry,
+            seen.time_ns,
+        );
+    }
+
     /// Gives the `results` of a rig their pose and their local map. `given` is the first rig's camera's pose.
     pub fn advance(&mut self, rig: usize, results: &mut Results, given: Option<Pose>) -> Result<()> {
         let (program, time_ns) = (results.program().clone(), results.time_ns());
-        let geometry = program.geometry().expect("a pose takes a calibration");
+        if let Some(seen) = results.foresight() {
+            self.measure(rig, &seen);
+        }
         let seen = results.values(ground::POSE).map(|(stance, _)| stance[0]).zip(setup_of(&program));
         let measured = seen
             .filter(|(stance, _)| stance.source == Stance::SEEN)
@@ -145,17 +160,7 @@ impl Navigator {
             .filter(|_| rig > 0)
             .map_or(Pose::IDENTITY, |own| body_from_lead.inverse() * own);
 
-        let (features, is_sound) =
-            (results.values(FEATURES).map(|(features, _)| features), results.has_sound_pictures());
-        let odometry = self.past.locator.advance(&Look {
-            rig,
-            time_ns,
-            lead_from_camera,
-            geometry,
-            features,
-            is_sound,
-            given,
-        });
+        let odometry = self.past.locator.advance(&Look { rig, time_ns, lead_from_camera, given });
         let odom_from_lead = body_from_lead * odometry.pose;
 
         let glimpse = seen.filter(|_| results.is_trusted()).and_then(|(stance, setup)| {

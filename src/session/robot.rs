@@ -54,7 +54,7 @@ impl Robot {
         time_ns: u64,
     ) -> Result<Lease> {
         let session = nth(&mut self.sessions, rig)?;
-        let mut results = session.compute(left, right, time_ns)?;
+        let mut results = session.compute([left, right], time_ns, Some((&mut self.navigator, rig)))?;
         self.navigator.advance(rig, &mut results, self.given.take())?;
         session.hand_over(results, Some(session.collected), None)
     }

@@ -102,12 +102,6 @@ impl Match {
         self.is_valid() || self.reason == Reason::Filled as u8
     }
 
-    /// The standard deviation of a valid match's disparity, which grows as its confidence falls.
-    #[inline]
-    pub fn sigma_px(self) -> f32 {
-        0.2 + f32::from(255 - self.confidence) * (1.0 / 512.0)
-    }
-
     /// The match turned down. It keeps its level, which tells at which end it left the range.
     #[inline]
     pub fn reject(self, reason: Reason) -> Self {

@@ -24,6 +24,7 @@ pub(crate) mod matching;
 pub(crate) mod median;
 pub(crate) mod morphology;
 pub(crate) mod near;
+pub(crate) mod noise;
 mod pointwise;
 pub(crate) mod prefilter;
 pub(crate) mod rectify;

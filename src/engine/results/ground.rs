@@ -31,7 +31,7 @@ impl Results {
     }
 
     /// Whether the two pictures are those of two cameras that run.
-    pub(crate) fn has_sound_pictures(&self) -> bool {
+    fn has_sound_pictures(&self) -> bool {
         self.values(guard::PICTURES).is_some_and(|(pictures, _)| pictures[0].fault == guard::Fault::NONE)
     }
 

@@ -6,7 +6,7 @@ mod lines;
 mod pose;
 
 use ndarray::{ArrayView2, ArrayView3, Axis, Slice};
-pub(crate) use pose::Bearings;
+pub(crate) use pose::{Bearings, Foresight};
 use vergence_compute::plan::{Element, Port};
 use vergence_core::camera::Geometry;
 use vergence_core::image::Rgba;
@@ -21,6 +21,18 @@ pub(super) struct Label {
     pub outputs: Outputs,
     pub sequence: u64,
     pub time_ns: u64,
+}
+
+impl Label {
+    /// An export's bytes in the pair's `block`, and its size, if it was computed.
+    fn exported<'a>(&self, block: &'a [u8], name: &str) -> Option<(&'a [u8], Size)> {
+        let plan = self.program.plan();
+        let (export, place) = plan.layout().find(|(export, _)| export.name == name)?;
+        export
+            .demand
+            .intersects(self.outputs.demand())
+            .then(|| (&block[place], plan.buffers[export.buffer.0].size))
+    }
 }
 
 /// The outputs for one pair, in the rectified left image. Arrays are indexed `[row, column]`, and an
@@ -145,12 +157,7 @@ impl Results {
     }
 
     fn exported(&self, name: &str) -> Option<(&[u8], Size)> {
-        let plan = self.program().plan();
-        let Some((export, place)) = plan.layout().find(|(export, _)| export.name == name) else {
-            return self.local_map()?.0.exported(name);
-        };
-        let computed = export.demand.intersects(self.label.outputs.demand());
-        computed.then(|| (&self.loan.as_ref()[place], plan.buffers[export.buffer.0].size))
+        self.label.exported(self.loan.as_ref(), name).or_else(|| self.local_map()?.0.exported(name))
     }
 
     /// The values of an exported buffer, row by row, and its size.

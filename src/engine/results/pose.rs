@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use vergence_core::camera::Pose;
 
-use super::Results;
+use super::{Label, Results};
 use crate::Warning;
+use crate::camera::Geometry;
 use crate::mapping::{LocalMap, LocalMapDocument, Sheet};
 use crate::odometry::{Odometry, Tracking};
+use crate::stages::guard;
+use crate::stages::tracking::{FEATURES, Feature};
 
 pub(crate) struct Bearings {
     pub rig: usize,
@@ -21,7 +24,33 @@ pub(crate) struct Bearings {
     pub sheet: Option<Arc<Sheet>>,
 }
 
+/// What the odometry takes of a pair.
+pub(crate) struct Foresight<'a> {
+    pub features: &'a [Feature],
+    /// Whether the two pictures are those of two cameras that run.
+    pub is_sound: bool,
+    pub geometry: &'a Geometry,
+    pub time_ns: u64,
+}
+
+impl Label {
+    /// It reads only the exports that are hurried.
+    pub fn foresight<'a>(&'a self, block: &'a [u8]) -> Option<Foresight<'a>> {
+        let pictures: &guard::Pictures = bytemuck::from_bytes(self.exported(block, guard::PICTURES.name)?.0);
+        Some(Foresight {
+            features: bytemuck::cast_slice(self.exported(block, FEATURES.name)?.0),
+            is_sound: pictures.fault == guard::Fault::NONE,
+            geometry: self.program.geometry()?,
+            time_ns: self.time_ns,
+        })
+    }
+}
+
 impl Results {
+    pub(crate) fn foresight(&self) -> Option<Foresight<'_>> {
+        self.label.foresight(self.loan.as_ref())
+    }
+
     pub(crate) fn locate(&mut self, bearings: Bearings) {
         self.bearings = Some(bearings);
     }

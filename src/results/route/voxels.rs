@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::results::cloud;
 use crate::results::kind::values;
-use crate::stages::ground::SIGMA_PX;
+use crate::stages::noise::SIGMA_PX;
 use crate::{Reason, Result, Results, output};
 
 /// About so many of a frame's pixels are taken.

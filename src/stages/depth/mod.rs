@@ -7,7 +7,7 @@ use vergence_core::camera::Geometry;
 use super::guard::Fault;
 use super::matching::{Match, Range, Reason};
 use crate::output;
-use crate::stages::kernel_source;
+use crate::stages::{kernel_source, noise};
 
 /// The NaN that kernels write too.
 const NAN: f32 = f32::from_bits(0x7FC0_0000);
@@ -102,7 +102,7 @@ impl View {
     fn sigma_m(&self, found: Match) -> f32 {
         match self.parallax_px(found) {
             Some(parallax) if found.is_valid() => {
-                self.focal_baseline / parallax * (found.sigma_px() / parallax)
+                self.focal_baseline / parallax * (noise::sigma_px(found.confidence, parallax) / parallax)
             }
             Some(_) => f32::INFINITY,
             None => NAN,
@@ -144,7 +144,9 @@ impl<T: Element, F: Fn(&View, Match, usize, usize) -> T + Send + Sync + 'static>
     }
 
     fn cuda(&self, kernels: &mut Kernels) {
-        let launch = kernels.launch(kernel_source!("depth.cu"), self.entry).cover(self.matches.size);
+        let launch = kernels
+            .launch(kernel_source!("depth.cu", "noise.cuh"; noise::define), self.entry)
+            .cover(self.matches.size);
         launch.define("SAME_PICTURE", bytemuck::cast::<_, u32>(Fault::SAME_PICTURE));
         launch.input(self.matches).input(self.fault).output(self.out).value(self.view);
     }
@@ -175,7 +177,7 @@ mod tests {
         assert_eq!(view.depth_m(found), 2.5);
         let [x, y, z] = view.point_m(found, 420, 40);
         assert!((x - 0.5).abs() < 1e-6 && (y + 1.0).abs() < 1e-6 && z == 2.5);
-        assert!((view.sigma_m(found) - 2.5 * found.sigma_px() / 20.0).abs() < 1e-6);
+        assert!((view.sigma_m(found) - 2.5 * 0.2f32.hypot(0.8) / 20.0).abs() < 1e-6);
         assert!(view.sigma_m(Match { confidence: 10, ..found }) > view.sigma_m(found));
     }
 

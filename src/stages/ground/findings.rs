@@ -6,13 +6,14 @@ use vergence_compute::plan::{Buf, KernelFile, Kernels, Launch, Memory, Plan, Por
 use vergence_core::image::Plane;
 
 use super::classify::Verdict;
-use super::frames::{SIGMA_PX, Setup, Stance, dot};
+use super::frames::{Setup, Stance, dot};
 use super::smooth::{Band, Kind};
 use super::standing::{LOWEST_SIGMAS, LOWEST_STEP, SLICES, Votes};
 use super::steps::launch;
 use super::surface::Patch;
 use crate::stages::kernel_source;
 use crate::stages::matching::Match;
+use crate::stages::noise::SIGMA_PX;
 use crate::{Outputs, Size};
 
 const SOURCE: KernelFile = kernel_source!("ground_findings.cu", "ground.cuh", "ground_cells.cuh", "ground_smooth.cuh", "ground_findings.cuh"; super::define, define_tiles);

@@ -10,9 +10,8 @@ use super::floor::up_of;
 use super::{MapLines, MapSettings, Mounting};
 use crate::Size;
 use crate::stages::matching::{LEVELS_PER_PIXEL, Match, Range};
+use crate::stages::noise::{self, SIGMA_PX};
 
-/// The deviation of a sure disparity.
-pub(crate) const SIGMA_PX: f32 = 0.25;
 /// Nearer than this to the camera's plane, a point is not in view.
 pub(crate) const NEAREST_M: f32 = 0.01;
 
@@ -219,5 +218,6 @@ impl Setup {
 
 /// Gives kernels the constants of this file.
 pub(crate) fn define(launch: &mut Launch) {
-    constants!(launch; SIGMA_PX, NEAREST_M);
+    noise::define(launch);
+    constants!(launch; NEAREST_M);
 }

@@ -27,7 +27,7 @@ pub(crate) use classify::Verdict;
 pub use document::MapDocument;
 pub(crate) use document::ScanDocument;
 pub(crate) use findings::{FINDINGS, Finding, TILE_GRID, TILES, Tile, define_tiles};
-pub(crate) use frames::{NEAREST_M, SIGMA_PX, Setup, Stance, define, dot};
+pub(crate) use frames::{NEAREST_M, Setup, Stance, define, dot};
 pub(crate) use locate::{FLOOR, Guards};
 pub use map::{Ground, GroundMap, Scan};
 pub use paint::GroundLine;

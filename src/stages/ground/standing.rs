@@ -5,10 +5,11 @@ use bytemuck::{Pod, Zeroable};
 use vergence_compute::plan::{Launch, constants};
 use vergence_core::image::Plane;
 
-use super::frames::{Place, SIGMA_PX, Setup, Stance, Vec3, dot};
+use super::frames::{Place, Setup, Stance, Vec3, dot};
 use super::smooth::{Band, Kind, STRIP_PX, UNMEASURED, middle_px};
 use super::surface::Patch;
 use crate::stages::matching::Match;
+use crate::stages::noise::{SIGMA_PX, own_sigma_px};
 
 /// Only every second row of matches is read.
 pub(super) const ROW_STRIDE: usize = 2;
@@ -140,7 +141,7 @@ impl Ballot<'_> {
     #[inline(always)]
     fn count_match(&self, votes: &mut Plane<Votes>, (x, y): (usize, usize), found: Match) {
         let is_near = found.is_too_near();
-        let sigma_px = if is_near { NEAR_SIGMA_PX } else { found.sigma_px() };
+        let sigma_px = if is_near { NEAR_SIGMA_PX } else { own_sigma_px(found.confidence) };
         if (is_near || found.is_valid() && Band::at(self.bands, (x, y)).kind == Kind::TEXTURED)
             && let Some(point) = self.point([x as f32, y as f32], self.setup.parallax(found), sigma_px)
             && point.at[2] >= point.noise.max(LOWEST_STEP * self.setup.step)

@@ -12,7 +12,7 @@ use crate::Size;
 use crate::stages::kernel_source;
 use crate::stages::matching::Match;
 
-const EVIDENCE: KernelFile = kernel_source!("ground_evidence.cu", "ground.cuh", "ground_smooth.cuh", "ground_cells.cuh"; super::define);
+const EVIDENCE: KernelFile = kernel_source!("ground_evidence.cu", "noise.cuh", "ground.cuh", "ground_smooth.cuh", "ground_cells.cuh"; super::define);
 const MAP: KernelFile =
     kernel_source!("ground_map.cu", "ground.cuh", "ground_cells.cuh", "ground_findings.cuh"; super::define);
 const WARP: usize = 32;

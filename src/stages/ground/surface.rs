@@ -5,10 +5,11 @@ use bytemuck::{Pod, Zeroable};
 use vergence_compute::plan::{Launch, constants};
 use vergence_core::image::Plane;
 
-use super::frames::{Place, SIGMA_PX, Setup, Stance};
+use super::frames::{Place, Setup, Stance};
 use super::smooth::{Band, Kind};
 use crate::Reason;
 use crate::stages::matching::Match;
+use crate::stages::noise::SIGMA_PX;
 
 /// Marks a height that was not measured.
 pub(super) const UNSEEN: i16 = i16::MIN;

@@ -3,9 +3,10 @@
 use vergence_compute::plan::{Launch, constants};
 use vergence_core::image::Plane;
 
-use super::frames::{Place, SIGMA_PX, Setup, Stance};
+use super::frames::{Place, Setup, Stance};
 use super::standing::{LOWEST_STEP, Votes};
 use super::surface::Patch;
+use crate::stages::noise::SIGMA_PX;
 
 /// Real ground leaves its plane by up to this grade without a way there being checked.
 const WARP_GRADE: f32 = 0.01;

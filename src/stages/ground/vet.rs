@@ -4,13 +4,14 @@ use vergence_compute::plan::{Buf, KernelFile, Kernels, Memory, Plan, Stage, cons
 use vergence_core::image::Plane;
 
 use super::Located;
-use super::frames::{SIGMA_PX, Setup, Stance, Vec3, dot};
+use super::frames::{Setup, Stance, Vec3, dot};
 use super::smooth::{Band, Kind};
 use super::standing::{LOWEST_SIGMAS, LOWEST_STEP};
 use super::steps::launch;
 use super::surface::BLUR_ROWS;
 use crate::stages::kernel_source;
 use crate::stages::matching::Match;
+use crate::stages::noise::SIGMA_PX;
 
 const SOURCE: KernelFile = kernel_source!("ground_vet.cu", "ground.cuh", "ground_smooth.cuh"; super::define);
 

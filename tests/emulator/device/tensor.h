@@ -1,4 +1,4 @@
-// The tensor cores' product of bytes, which kernels/learned_layer.cu writes in PTX for a card.
+// The tensor cores' product of bytes, which kernels/tensor.cuh writes in PTX for a card.
 #pragma once
 
 #if __CUDA_ARCH__ >= 800

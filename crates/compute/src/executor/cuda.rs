@@ -28,6 +28,14 @@ pub enum Instructions {
 /// From this size on, a result is downloaded as soon as it is done. Smaller ones follow the whole graph.
 const LARGE_BYTES: usize = 128 << 10;
 
+/// Each has a stream for its downloads, so that none waits for another's results.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Lane {
+    Hurried,
+    Large,
+    Small,
+}
+
 /// The marks that order one frame in flight.
 struct Slot {
     /// For each input, the end of its upload.
@@ -37,8 +45,8 @@ struct Slot {
     /// The end of the arguments' upload.
     given: Event,
     computed: Event,
-    /// The ends of the large downloads and of the small ones.
-    downloaded: [Event; 2],
+    /// The end of each [`Lane`]'s downloads.
+    downloaded: [Event; 3],
 }
 
 impl Slot {
@@ -49,7 +57,7 @@ impl Slot {
             ready: plan.exports.iter().map(|_| event()).collect::<Result<_>>()?,
             given: event()?,
             computed: event()?,
-            downloaded: [event()?, event()?],
+            downloaded: [event()?, event()?, event()?],
         })
     }
 }
@@ -58,8 +66,8 @@ impl Slot {
 pub struct CudaExecutor {
     upload: Stream,
     compute: Stream,
-    /// For large results and for small ones.
-    downloads: [Stream; 2],
+    /// One for each [`Lane`].
+    downloads: [Stream; 3],
     graphs: HashMap<(usize, Demand), Graph>,
     modules: Modules,
     staging: Option<Staging>,
@@ -149,7 +157,7 @@ impl CudaExecutor {
         let mut executor = Self {
             upload: Stream::new(&context)?,
             compute: Stream::new(&context)?,
-            downloads: [Stream::new(&context)?, Stream::new(&context)?],
+            downloads: [Stream::new(&context)?, Stream::new(&context)?, Stream::new(&context)?],
             graphs: HashMap::new(),
             modules,
             staging,
@@ -202,15 +210,23 @@ impl CudaExecutor {
         self.compute.prepare(&graph).map(|()| graph)
     }
 
-    fn is_large(&self, export: &Export) -> bool {
-        self.plan.buffers[export.buffer.0].storage().pixels() >= LARGE_BYTES
+    fn lane(&self, export: &Export) -> Lane {
+        let is_large = self.plan.buffers[export.buffer.0].storage().pixels() >= LARGE_BYTES;
+        if export.is_hurried {
+            Lane::Hurried
+        } else if is_large {
+            Lane::Large
+        } else {
+            Lane::Small
+        }
     }
 
     /// Builds the graph for a slot and a set of outputs, unless it exists.
     fn prepare(&mut self, slot: usize, demand: Demand) -> Result<()> {
         if !self.graphs.contains_key(&(slot, demand)) {
             let Slot { uploaded, ready, .. } = &self.slots[slot];
-            let leaves_early = |export: &Export| export.demand.intersects(demand) && self.is_large(export);
+            let leaves_early =
+                |export: &Export| export.demand.intersects(demand) && self.lane(export) != Lane::Small;
             let departures = self.plan.exports.iter().zip(ready).filter(|(export, _)| leaves_early(export));
             let gates = Gates {
                 arrivals: self.plan.inputs.iter().copied().zip(uploaded).collect(),
@@ -291,14 +307,16 @@ impl CudaExecutor {
     /// # Safety
     /// `block` must live until the download streams are idle.
     unsafe fn enqueue(&self, slot: usize, demand: Demand, block: &mut [u8]) -> Result<()> {
-        let (Slot { ready, computed, downloaded, .. }, [large, small]) = (&self.slots[slot], &self.downloads);
+        let Slot { ready, computed, downloaded, .. } = &self.slots[slot];
         self.compute.launch(&self.graphs[&(slot, demand)])?;
         self.compute.record(computed)?;
-        small.wait_for(computed)?;
+        self.downloads[Lane::Small as usize].wait_for(computed)?;
         for ((export, place), ready) in self.plan.layout().zip(ready) {
             if export.demand.intersects(demand) {
-                let stream =
-                    if self.is_large(export) { large.wait_for(ready).map(|()| large)? } else { small };
+                let stream = &self.downloads[self.lane(export) as usize];
+                if self.lane(export) != Lane::Small {
+                    stream.wait_for(ready)?;
+                }
                 let buffer = self.buffer(export.buffer, slot);
                 let to = Rows::host(block[place].as_mut_ptr(), buffer.storage.width);
                 // SAFETY: `place` has the length of the packed rows, and the caller keeps the block alive.
@@ -361,6 +379,11 @@ impl Executor for CudaExecutor {
     fn finish(&mut self) -> Result<Loan> {
         self.slots[self.in_flight[0].0].downloaded.iter().try_for_each(Event::synchronize)?;
         Ok(self.in_flight.pop_front().expect("a frame was started").1)
+    }
+
+    fn peek(&mut self) -> Result<Option<&[u8]>> {
+        let (slot, loan) = &self.in_flight[0];
+        self.slots[*slot].downloaded[Lane::Hurried as usize].synchronize().map(|()| Some(loan.as_ref()))
     }
 
     fn adopt(&mut self, plan: Arc<Plan>) -> Result<()> {

@@ -30,6 +30,12 @@ pub trait Executor {
     /// Waits for the oldest unfinished frame, of which there must be one.
     fn finish(&mut self) -> Result<Loan>;
 
+    /// Waits for the [hurried](Plan::hurry) exports of the oldest unfinished frame, and gives its block, of which
+    /// only those may be read. `None` if the host would gain nothing by that.
+    fn peek(&mut self) -> Result<Option<&[u8]>> {
+        Ok(None)
+    }
+
     /// Switches to a plan with the same buffers, from the next frame on.
     fn adopt(&mut self, plan: Arc<Plan>) -> Result<()>;
 

@@ -27,6 +27,12 @@ pub struct Buf<T> {
     element: PhantomData<T>,
 }
 
+impl<T> From<Buf<T>> for BufId {
+    fn from(buffer: Buf<T>) -> Self {
+        buffer.id
+    }
+}
+
 /// A [`Plane`] whose element type is not known.
 pub(crate) trait AnyPlane: Any + Send + Sync {
     fn bytes(&self) -> &[u8];

@@ -51,9 +51,17 @@ pub struct Export {
     pub demand: Demand,
     /// What leaves through it.
     pub buffer: BufId,
+    /// See [`Plan::hurry`].
+    pub is_hurried: bool,
 }
 
 impl Plan {
+    /// Has an export leave as soon as it is done, so that the host can [work on it](crate::executor::Executor::peek)
+    /// while a GPU goes on with the frame.
+    pub fn hurry<T>(&mut self, port: Port<T>) {
+        self.exports.iter_mut().for_each(|export| export.is_hurried |= export.name == port.name);
+    }
+
     /// Each export, with the place of its packed rows in a result's block.
     pub fn layout(&self) -> impl Iterator<Item = (&Export, Range<usize>)> {
         self.exports.iter().scan(0, |next, export| {

@@ -106,8 +106,8 @@ impl Launch {
     }
 
     /// A buffer that the kernel writes, and may also read.
-    pub fn output<T>(&mut self, buffer: Buf<T>) -> &mut Self {
-        self.args.push(Arg::Output(buffer.id));
+    pub fn output(&mut self, buffer: impl Into<BufId>) -> &mut Self {
+        self.args.push(Arg::Output(buffer.into()));
         self
     }
 

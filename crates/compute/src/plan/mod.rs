@@ -118,7 +118,12 @@ impl Plan {
     /// Hands `buffer` to the results whenever one of the port's outputs is asked for. It must not
     /// be a carried one, since each frame in flight has its own copy.
     pub fn export<T: Element>(&mut self, port: Port<T>, buffer: Buf<T>) {
-        self.exports.push(Export { name: port.name, demand: port.demand, buffer: buffer.id });
+        self.exports.push(Export {
+            name: port.name,
+            demand: port.demand,
+            buffer: buffer.id,
+            is_hurried: false,
+        });
     }
 
     /// For each step, whether `demand` depend on it.

@@ -20,6 +20,7 @@ use vergence_compute::plan::{Buf, KernelFile, Kernels, Launch, Memory, Plan, Sta
 use ways::{Joints, Outline, Way};
 
 use super::{Setup, Stance, standing};
+use crate::Size;
 use crate::stages::kernel_source;
 use crate::stages::matching::{Match, Range};
 
@@ -108,10 +109,14 @@ impl Stage for Strips {
         cut.input(left).input(right).input(matches).value(range.min).output(strips);
         launch(kernels, "map_strips_join", strips).input(strips).output(joints);
         launch(kernels, "map_strips_outline", strips).input(joints).output(outlines);
-        for (side, ways) in ways.into_iter().enumerate() {
-            let follow = launch(kernels, "map_strips_follow", strips);
-            follow.input(strips).input(joints).input(outlines).value(side as i32).output(ways);
-        }
+        let hops = kernels.scratch::<Way>("strip hops", Size::new(strips.size.width, 2 * strips.size.height));
+        launch(kernels, "map_strips_hop", strips)
+            .input(strips)
+            .input(joints)
+            .input(outlines)
+            .output(hops)
+            .grid[2] = 2;
+        launch(kernels, "map_strips_follow", strips).input(hops).output(ways[0]).output(ways[1]).grid[2] = 2;
         let ends = launch(kernels, "map_strips_ends", strips);
         ends.input(left).input(right).input(matches).value(range.min).value(range.count as i32);
         ends.input(strips).input(ways[0]).input(ways[1]).output(levels);

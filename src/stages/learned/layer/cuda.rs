@@ -59,8 +59,10 @@ pub(super) fn table(plan: &mut Plan, filter: &Arc<Filter>) -> Buf<u32> {
 pub(super) fn launch(layer: &Convolution, kernels: &mut Kernels) {
     let Convolution { filter, steps, out, .. } = layer;
     let Share { tiles, groups } = Share::of(filter);
-    let launch = kernels
-        .launch(kernel_source!("learned_layer.cu", "learned_cells.cuh"; features::define), "learned_layer");
+    let launch = kernels.launch(
+        kernel_source!("learned_layer.cu", "learned_cells.cuh", "tensor.cuh"; features::define),
+        "learned_layer",
+    );
     constants!(launch; ONE, UNIT, GROUP, TILE_CELLS, TILE_INPUTS, BLOCK_ROWS);
     launch.define("SIDE", filter.side).define("INPUTS", filter.inputs).define("OUTPUTS", filter.outputs());
     launch
