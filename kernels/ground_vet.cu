@@ -1,6 +1,10 @@
 // Keeps the paint that lies on the ground. src/stages/ground/vet.rs is the specification.
 #include "ground_smooth.cuh"
 
+// The threads that share a pixel's neighbors, chords and directions.
+constexpr int MEMBERS = 8;
+static_assert(DIRECTIONS % MEMBERS == 0, "the members share the directions evenly");
+
 struct View {
     const Setup& setup;
     const Stance& pose;
@@ -8,6 +12,9 @@ struct View {
     const Plane<Band>& bands;
     const Plane<u8>& paint;
     int side;
+
+    INLINE static int member() { return threadIdx.x % MEMBERS; }
+    INLINE static u32 team() { return ((1u << MEMBERS) - 1) << (threadIdx.x - member()); }
 
     INLINE bool lying(int x, int y, float& parallax) const {
         Match found = matches(x, y);
@@ -51,13 +58,11 @@ struct View {
     }
 
     INLINE bool is_wide(int x, int y, float drop) const {
-        for (int turn = 0; turn < 4; turn++) {
-            int dx = turn != 1, dy = turn == 3 ? -1 : turn != 0, behind = run(x, y, -dx, -dy), steps = run(x, y, dx, dy) + behind - BLUR_PX;
-            Vec3 from = place(x - behind * dx, y - behind * dy, drop), to = place(x + (steps - behind) * dx, y + (steps - behind) * dy, drop);
-            Vec3 chord = {to.x - from.x, to.y - from.y, to.z - from.z};
-            if (!(steps > 0 && dot(chord, chord) > WIDEST_M * WIDEST_M)) return false;
-        }
-        return true;
+        int turn = member() / 2, dx = turn != 1, dy = turn == 3 ? -1 : turn != 0, way = member() % 2 ? 1 : -1;
+        int own = run(x, y, way * dx, way * dy), other = __shfl_xor_sync(team(), own, 1), behind = way < 0 ? own : other, steps = own + other - BLUR_PX;
+        Vec3 from = place(x - behind * dx, y - behind * dy, drop), to = place(x + (steps - behind) * dx, y + (steps - behind) * dy, drop);
+        Vec3 chord = {to.x - from.x, to.y - from.y, to.z - from.z};
+        return __all_sync(team(), steps > 0 && dot(chord, chord) > WIDEST_M * WIDEST_M);
     }
 
     INLINE bool is_paint(Vec3 point, float way, float cos, float sin) const {
@@ -70,25 +75,25 @@ struct View {
 
     INLINE bool goes_on(Vec3 point) const {
         float cos = 1.0f, sin = 0.0f;
-        for (int turn = 0; turn < DIRECTIONS; turn++) {
-            float turned = cos * TURN_COS - sin * TURN_SIN;
-            sin = sin * TURN_COS + cos * TURN_SIN, cos = turned;
-            if (is_paint(point, 0.5f * ONWARD_M, cos, sin) & is_paint(point, ONWARD_M, cos, sin)) return true;
+        bool found = false;
+#pragma unroll
+        for (int round = 0; round < DIRECTIONS / MEMBERS; round++) {
+            for (int turn = 0; turn < (round ? MEMBERS : member() + 1); turn++) {
+                float turned = cos * TURN_COS - sin * TURN_SIN;
+                sin = sin * TURN_COS + cos * TURN_SIN, cos = turned;
+            }
+            found |= is_paint(point, 0.5f * ONWARD_M, cos, sin) & is_paint(point, ONWARD_M, cos, sin);
         }
-        return false;
+        return __any_sync(team(), found);
     }
 
     INLINE bool is_line(int x, int y) const {
-        int column = min(pixel(x), matches.width - 1), row = min(pixel(y), matches.height - 1);
+        int column = min(pixel(x), matches.width - 1), row = min(pixel(y), matches.height - 1), turn = member();
+        int way = (turn & 1 ? -RIM_PX : RIM_PX) * (turn & 2 ? 2 : 1), near_x = x + (turn & 4 ? 0 : way), near_y = y + (turn & 4 ? way : 0);
         float parallax;
-        bool stands = false;
-#pragma unroll
-        for (int turn = 0; turn < 8; turn++) {
-            int way = (turn & 1 ? -RIM_PX : RIM_PX) * (turn & 2 ? 2 : 1), near_x = x + (turn & 4 ? 0 : way), near_y = y + (turn & 4 ? way : 0);
-            if (!paint.contains(near_x, near_y) || !paint(near_x, near_y)) continue;
-            stands |= !lying(min(pixel(near_x), matches.width - 1), min(pixel(near_y), matches.height - 1), parallax);
-        }
-        if (!lying(column, row, parallax) || stands) return false;
+        bool stands = paint.contains(near_x, near_y) && paint(near_x, near_y) &&
+                      !lying(min(pixel(near_x), matches.width - 1), min(pixel(near_y), matches.height - 1), parallax);
+        if (__any_sync(team(), !lying(column, row, parallax) || stands)) return false;
         Vec3 ray = setup.ray((float)column, (float)row);
         float scale = setup.baseline / parallax;
         Vec3 point = {ray.x * scale, ray.y * scale, ray.z * scale};
@@ -96,13 +101,15 @@ struct View {
     }
 };
 
+// A team's pixels lie far apart, since paint lies close together.
 KERNEL void line_ground(Setup setup, int side, Plane<Stance> poses, Plane<Match> matches, Plane<Band> bands, Plane<u8> paint, Plane<u8> kept) {
-    int x = thread_x(), y = thread_y();
-    if (!kept.contains(x, y)) return;
-    u8 own = paint(x, y);
-    if (own) {
+    const auto column = [&](int member) { return thread_x() / MEMBERS + member * (int)(gridDim.x * blockDim.x / MEMBERS); };
+    const int x = column(View::member()), y = thread_y();
+    u8 own = kept.contains(x, y) ? paint(x, y) : 0;
+    for (u32 waiting = __ballot_sync(ALL_LANES, own) & View::team(); waiting; waiting &= waiting - 1) {
         const Stance pose = poses(0, 0);
-        if (pose.source == SEEN && !View{setup, pose, matches, bands, paint, side}.is_line(x, y)) own = 0;
+        const int member = (__ffs(waiting) - 1) % MEMBERS;
+        if (pose.source == SEEN && !View{setup, pose, matches, bands, paint, side}.is_line(column(member), y) && member == View::member()) own = 0;
     }
-    kept(x, y) = own;
+    if (kept.contains(x, y)) kept(x, y) = own;
 }

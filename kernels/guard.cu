@@ -25,12 +25,17 @@ KERNEL void __launch_bounds__(THREADS)
 
     u32 hash[1] = {0};
     for (int y = band * raw.height / BANDS + threadIdx.x / WARP; y < (band + 1) * raw.height / BANDS; y += THREADS / WARP) {
-        const u32* words = raw.row_as<u32>(y);
 #pragma unroll 8
-        for (int x = lane; 4 * x < raw.width; x += WARP) {
-            const u32 word = words[x] & 0xffffffffu >> 8 * max(4 * x + 4 - raw.width, 0);
-            const u32 mixed = (word ^ (((u32)y << 16) + x) * (u32)SCRAMBLE) * (u32)SCRAMBLE;
-            hash[0] += mixed ^ mixed >> 15;
+        for (int vector = lane; 16 * vector < raw.width; vector += WARP) {
+            const uint4 four = raw.row_as<uint4>(y)[vector];
+            const u32 words[4] = {four.x, four.y, four.z, four.w};
+#pragma unroll
+            for (int i = 0; i < 4; i++) {
+                const int x = 4 * vector + i, beyond = 4 * x + 4 - raw.width;
+                const u32 word = words[i] & 0xffffffffu >> 8 * min(max(beyond, 0), 3);
+                const u32 mixed = (word ^ (((u32)y << 16) + x) * (u32)SCRAMBLE) * (u32)SCRAMBLE;
+                hash[0] += beyond < 4 ? mixed ^ mixed >> 15 : 0;
+            }
         }
     }
     block_sums(hash, shared);

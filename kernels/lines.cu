@@ -5,7 +5,7 @@
 
 // Bytes 0 and 2 of a word, or 1 and 3, with room to sum them.
 INLINE u32 even_bytes(u32 word) { return word & 0x00ff00ffu; }
-INLINE u32 odd_bytes(u32 word) { return word >> 8 & 0x00ff00ffu; }
+INLINE u32 odd_bytes(u32 word) { return __byte_perm(word, 0, 0x4341); }
 
 struct Tone {
     i16 tone, gain_u, gain_v, spare;
@@ -49,27 +49,29 @@ KERNEL void line_pyramid_sharp(Plane<Look> sharp, Plane<u32> gradients, Plane<Lo
     saliences(x, y) = look.salience();
 }
 
+// A thread takes BLUR_RUN rows that lie a step apart, which share most of their sums along the rows.
 KERNEL void line_pyramid_blur(Plane<Look> look_levels, Plane<i16> saliences, int level) {
     Stack<Look> looks(look_levels);
-    int x = thread_x(), y = thread_y(), step = 1 << (level - 1);
-    if (!looks.contains(x, y)) return;
-    u32 sums[4] = {0x80008u, 0x80008u, 0x80008u, 0x80008u};
+    int x = thread_x(), step = 1 << (level - 1), top = (thread_y() & -step) * BLUR_RUN + (thread_y() & (step - 1));
+    if (!looks.contains(x, top)) return;
+    u32 sums[BLUR_RUN + 2][4] = {};
 #pragma unroll
-    for (int dy = -1; dy <= 1; dy++) {
+    for (int row = 0; row < BLUR_RUN + 2; row++) {
 #pragma unroll
         for (int dx = -1; dx <= 1; dx++) {
-            Look tap = looks.at(level - 1, x + dx * step, y + dy * step);
-            u32 weight = (dx ? 1 : 2) * (dy ? 1 : 2);
-            sums[0] += weight * even_bytes(tap.low);
-            sums[1] += weight * odd_bytes(tap.low);
-            sums[2] += weight * even_bytes(tap.high);
-            sums[3] += weight * odd_bytes(tap.high);
+            Look tap = looks.at(level - 1, x + dx * step, top + (row - 1) * step);
+            u32 weight = dx ? 1 : 2;
+            sums[row][0] += weight * even_bytes(tap.low), sums[row][1] += weight * odd_bytes(tap.low);
+            sums[row][2] += weight * even_bytes(tap.high), sums[row][3] += weight * odd_bytes(tap.high);
         }
     }
-    auto mean = [](u32 even, u32 odd) { return even_bytes(even >> 4) | even_bytes(odd >> 4) << 8; };
-    Look look{mean(sums[0], sums[1]), mean(sums[2], sums[3])};
-    looks.inside(level, x, y) = look;
-    saliences(x, level * looks.height + y) = look.salience();
+#pragma unroll
+    for (int row = 0; row < BLUR_RUN; row++) {
+        auto mean = [&](int i) { return (sums[row][i] + 2 * sums[row + 1][i] + sums[row + 2][i] + 0x80008u) >> 4; };
+        Look look{__byte_perm(mean(0), mean(1), 0x6240), __byte_perm(mean(2), mean(3), 0x6240)};
+        int y = top + row * step;
+        if (y < looks.height) looks.inside(level, x, y) = look, saliences(x, level * looks.height + y) = look.salience();
+    }
 }
 
 // upright.rs: a block for each band.
@@ -226,18 +228,38 @@ INLINE int upright_below(Plane<int> bands, int y) {
     return most;
 }
 
+INLINE int scale_of(int ridge) { return (~ridge & 31) / 4; }
+INLINE int height_of(int ridge) { return (ridge >> 5) + SCALE_COST * scale_of(ridge); }
+
+INLINE int roughness(const Stack<Look>& looks, int ridge, int x, int y) {
+    Step to = side(scale_of(ridge), ~ridge & 3);
+    int level = scale_of(ridge) + 2;
+    return (looks.at(level, x + 2 * to.x, y + 2 * to.y).edges() + looks.at(level, x - 2 * to.x, y - 2 * to.y).edges()) / 2;
+}
+
+// Few pixels lie on a ridge, and fewer are clear enough for the network. So a block lists those that are clear from the
+// front, and the others from the back, and its warps then take like ones.
 KERNEL void ridge_cues_score(Plane<Look> look_levels, Plane<i16> salience_levels, Plane<int> bands, Plane<i16> points,
                              Plane<Unit> units, Plane<u8> scores, int scales) {
+    constexpr int ROWS = 8, THREADS = ROWS * WARP;
+    __shared__ int listed[THREADS], counts[2], belows[ROWS];
     Stack<Look> looks(look_levels);
     Stack<i16> saliences(salience_levels);
+    const int thread = threadIdx.y * WARP + threadIdx.x;
     int x = thread_x(), y = thread_y(), below = upright_below(bands, y);
-    if (!scores.contains(x, y)) return;
-    int ridge = search(saliences, scales, x, y);
-    int scale = (~ridge & 31) / 4, height = (ridge >> 5) + SCALE_COST * scale;
-    if (height < MIN_HEIGHT) {
-        scores(x, y) = EVEN - MAX_POINTS;
-        return;
+    if (threadIdx.x == 0) belows[threadIdx.y] = below;
+    if (thread < 2) counts[thread] = 0;
+    __syncthreads();
+    if (scores.contains(x, y)) {
+        int ridge = search(saliences, scales, x, y);
+        if (height_of(ridge) < MIN_HEIGHT) scores(x, y) = EVEN - MAX_POINTS;
+        else if (64 * height_of(ridge) >= LEAST_CLARITY * (roughness(looks, ridge, x, y) + 16)) listed[atomicAdd(&counts[0], 1)] = ridge * THREADS + thread;
+        else listed[THREADS - 1 - atomicAdd(&counts[1], 1)] = ridge * THREADS + thread;
     }
+    __syncthreads();
+    if (thread >= counts[0] && thread < THREADS - counts[1]) return;
+    const int place = listed[thread] & (THREADS - 1), ridge = (listed[thread] - place) / THREADS, scale = scale_of(ridge), height = height_of(ridge);
+    x = blockIdx.x * WARP + place % WARP, y = blockIdx.y * ROWS + place / WARP, below = belows[place / WARP];
     Step to = side(scale, ~ridge & 3);
     auto here = [&](int level) -> Look { return looks.inside(level, x, y); };
     auto across = [&](int level, int steps) { return looks.at(level, x + steps * to.x, y + steps * to.y); };

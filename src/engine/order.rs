@@ -22,6 +22,14 @@ pub(super) fn plan(config: &Config, rectification: &Rectification) -> Result<Pla
     let gray = gray::add(plan, rectified);
     let body = Body::new(&settings.mask, config.size, rectification)?;
 
+    if rectification.geometry.is_some() && settings.odometry.enabled {
+        tracking::add(plan, gray, &body, range);
+        if config.outputs.intersects(Outputs::POSED) {
+            plan.hurry(tracking::FEATURES);
+            plan.hurry(guard::PICTURES);
+        }
+    }
+
     let matches = plan.matcher(|plan| -> Result<_> {
         let filters = settings.filter.over(match settings.matcher {
             Matcher::Ssd => ssd::filters(preset),
@@ -59,13 +67,6 @@ pub(super) fn plan(config: &Config, rectification: &Rectification) -> Result<Pla
         ground::add_map(plan, located, paint, &settings.map);
         height::add(plan, matches, located);
         settings.local_map.check(settings.map.resolution_m)?;
-        if settings.odometry.enabled {
-            tracking::add(plan, gray, &body, range);
-            if config.outputs.intersects(Outputs::POSED) {
-                plan.hurry(tracking::FEATURES);
-                plan.hurry(guard::PICTURES);
-            }
-        }
     }
     Ok(whole)
 }

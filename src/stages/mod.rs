@@ -34,5 +34,6 @@ pub(crate) mod ssd;
 pub(crate) mod temporal;
 pub(crate) mod threshold;
 pub(crate) mod tracking;
+mod windows;
 
 pub(crate) use kernel_file::kernel_source;

@@ -167,10 +167,10 @@ fn draw(take: fn(u64) -> Photograph, seeds: std::ops::Range<u64>) -> Vec<Sample>
 }
 
 /// In percent, with each sample at its weight.
-fn f1(units: &[Unit; UNITS], samples: &[Sample]) -> f32 {
+fn f1(network: &network::Network, samples: &[Sample]) -> f32 {
     let mut counts = [0.0; 3];
     for sample in samples {
-        counts[usize::from(sample.is_paint) + usize::from(network::verdict(units, &sample.inputs) >= 0)] +=
+        counts[usize::from(sample.is_paint) + usize::from(network.verdict(&sample.inputs) >= 0)] +=
             sample.weight;
     }
     200.0 * counts[2] / (2.0 * counts[2] + counts[1])
@@ -179,7 +179,8 @@ fn f1(units: &[Unit; UNITS], samples: &[Sample]) -> f32 {
 #[test]
 fn the_network_knows_scenes_that_it_has_not_seen_and_training_learns_them() {
     let mut samples = draw(Photograph::random, PHOTOGRAPHS..PHOTOGRAPHS + 9);
-    let figures = [f1(&network::BUILT_IN, &samples), f1(&train(&mut samples, 6), &samples)];
+    let figures =
+        [f1(&network::BUILT_IN, &samples), f1(&network::Network::new(train(&mut samples, 6)), &samples)];
     assert!(figures.iter().all(|&f1| f1 > 60.0), "{figures:?}");
 }
 
@@ -191,7 +192,7 @@ fn renew_the_network() {
     let units = train(&mut samples, EPOCHS);
     println!(
         "F1 on other scenes: {:.1}",
-        f1(&units, &draw(Photograph::random, PHOTOGRAPHS..PHOTOGRAPHS + 30))
+        f1(&network::Network::new(units), &draw(Photograph::random, PHOTOGRAPHS..PHOTOGRAPHS + 30))
     );
     std::fs::write(
         concat!(env!("CARGO_MANIFEST_DIR"), "/src/stages/lines/network.bin"),

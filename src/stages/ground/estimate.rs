@@ -3,6 +3,7 @@
 
 use bytemuck::{Pod, Zeroable};
 use vergence_compute::plan::{Launch, constants};
+use vergence_compute::simd::vectorized;
 use vergence_core::image::Plane;
 
 use super::floor::Floor;
@@ -111,26 +112,31 @@ fn weight(column: usize) -> i32 {
     1 + (column.min(COLUMNS - 1 - column) / 8) as i32
 }
 
-/// Calls `visit` with each sample's column, row and level, and with whether it lies on the plane. It
-/// skips those in front of the plane or slightly behind it.
-#[inline(always)]
-fn compare(
-    setup: &Setup,
-    lattice: &Lattice,
-    samples: &Plane<i16>,
+/// How samples are held against one plane.
+struct Gauge {
     plane: Vec3,
-    mut visit: impl FnMut(usize, usize, i16, bool),
-) {
-    let share = (UNEVEN_M / lattice.measure(setup, plane).0).clamp(TOLERANCE_SHARE, MOST_UNEVEN_SHARE);
-    for row in 0..ROWS {
-        for (column, &level) in samples.row(row).iter().enumerate().filter(|(_, level)| **level != MISSING) {
-            let error = f32::from(level) - dot(plane, [column as f32, row as f32, 1.0]);
-            let tolerance =
-                (share * (f32::from(level) + setup.parallax_base * LEVELS)).max(TOLERANCE_PX * LEVELS);
-            if error.abs() <= tolerance || error < -BEHIND * tolerance {
-                visit(column, row, level, error.abs() <= tolerance);
-            }
-        }
+    share: f32,
+    base: f32,
+}
+
+impl Gauge {
+    #[inline(always)]
+    fn new(setup: &Setup, lattice: &Lattice, plane: Vec3) -> Self {
+        let share = (UNEVEN_M / lattice.measure(setup, plane).0).clamp(TOLERANCE_SHARE, MOST_UNEVEN_SHARE);
+        Self { plane, share, base: setup.parallax_base * LEVELS }
+    }
+
+    #[inline(always)]
+    fn level(&self, column: usize, row: usize) -> f32 {
+        dot(self.plane, [column as i32 as f32, row as i32 as f32, 1.0])
+    }
+
+    /// Whether a sample lies on the plane, and whether it lies well behind it.
+    #[inline(always)]
+    fn compare(&self, column: usize, row: usize, level: i16) -> [bool; 2] {
+        let error = f32::from(level) - self.level(column, row);
+        let tolerance = (self.share * (f32::from(level) + self.base)).max(TOLERANCE_PX * LEVELS);
+        [(level != MISSING) & (error.abs() <= tolerance), (level != MISSING) & (error < -BEHIND * tolerance)]
     }
 }
 
@@ -180,12 +186,23 @@ pub(super) fn trial(
             .filter(|&plane| lattice.admit(setup, floor, plane).is_some())
     };
     let Some(plane) = (0..DRAWS).find_map(admissible) else { return Trial::default() };
-    let mut columns = [[0; 2]; COLUMNS];
-    compare(setup, lattice, samples, plane, |column, row, _, on| {
-        let parallax = setup.parallax_base + dot(plane, [column as f32, row as f32, 1.0]) * (1.0 / LEVELS);
-        let votes = ((parallax * (1.0 / VOTE_PX)) as i32).clamp(1, MOST_VOTES);
-        columns[column][usize::from(!on)] += weight(column) * votes;
+    let (gauge, mut on, mut behind) = (Gauge::new(setup, lattice, plane), [0; COLUMNS], [0; COLUMNS]);
+    vectorized!(|_| {
+        for (row, levels) in samples.as_slice().as_chunks::<COLUMNS>().0.iter().enumerate() {
+            for column in 0..COLUMNS {
+                let parallax = setup.parallax_base + gauge.level(column, row) * (1.0 / LEVELS);
+                let mut votes = 1;
+                for more in 2..=MOST_VOTES {
+                    votes += i32::from(parallax * (1.0 / VOTE_PX) >= more as f32);
+                }
+                let [is_on, is_behind] = gauge.compare(column, row, levels[column]);
+                on[column] += if is_on { votes } else { 0 };
+                behind[column] += if is_behind { votes } else { 0 };
+            }
+        }
     });
+    let columns: [_; COLUMNS] =
+        std::array::from_fn(|column| [on[column], behind[column]].map(|votes| weight(column) * votes));
     // What lies lower speaks against a plane only in the columns that show the plane. So a walkway may have a
     // street beside it.
     let support: i32 = columns.iter().map(|[on, _]| FOR * on).sum();
@@ -220,11 +237,12 @@ struct Moments {
 
 impl Moments {
     fn of(setup: &Setup, lattice: &Lattice, samples: &Plane<i16>, plane: Vec3) -> Self {
-        let mut sums = Self::default();
-        compare(setup, lattice, samples, plane, |column, row, level, on| {
+        let (mut sums, gauge) = (Self::default(), Gauge::new(setup, lattice, plane));
+        for (index, &level) in samples.as_slice().iter().enumerate() {
+            let (column, row) = (index % COLUMNS, index / COLUMNS);
             let (w, x, y, d) = (i64::from(weight(column)), column as i64, row as i64, i64::from(level));
-            if !on {
-                return;
+            if !gauge.compare(column, row, level)[0] {
+                continue;
             }
             sums.weight += w;
             sums.x += w * x;
@@ -239,7 +257,7 @@ impl Moments {
                 sums.bend += i64::from(bend);
                 sums.bends += 1;
             }
-        });
+        }
         sums
     }
 

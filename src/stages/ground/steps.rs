@@ -1,5 +1,6 @@
 //! The stages from the bands to the scan: each one's buffers, its loops and its launches.
 
+use rayon::prelude::*;
 use vergence_compute::plan::{Buf, KernelFile, Kernels, Launch, Memory, Stage, constants};
 
 use super::classify::{Evidence, Verdict};
@@ -148,9 +149,9 @@ pub(super) struct Scan {
 impl Stage for Scan {
     fn reference(&self, memory: &Memory) {
         let (verdicts, directions) = (&*memory.read(self.verdicts), &*memory.read(self.directions));
-        memory
-            .write(self.beams)
-            .fill_with(|beam, _| scan::beam(&self.setup, &self.reach, verdicts, directions[(beam, 0)]));
+        let mut beams = memory.write(self.beams);
+        let fan = beams.as_mut_slice().par_iter_mut().zip(directions.as_slice());
+        fan.for_each(|(beam, direction)| *beam = scan::beam(&self.setup, &self.reach, verdicts, *direction));
     }
 
     fn cuda(&self, kernels: &mut Kernels) {

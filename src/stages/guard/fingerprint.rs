@@ -15,7 +15,7 @@ const EDGE_LEVELS: i32 = 3;
 /// 2³² over the golden ratio: odd, so that multiplying by it loses nothing, and with well mixed bits.
 const SCRAMBLE: u32 = 0x9E37_79B9;
 /// Enough for the hash to keep up with the memory.
-const THREADS: usize = 256;
+const THREADS: usize = 512;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]

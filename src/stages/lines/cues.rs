@@ -63,11 +63,12 @@ pub(crate) struct Scene<'a> {
 }
 
 /// The step of this length in one of those directions.
-#[inline]
+#[inline(always)]
 pub(super) fn toward(turn: usize, length: isize) -> (isize, isize) {
     ((length * COSINES[turn] + 128) >> 8, (length * COSINES[turn.abs_diff(4)] + 128) >> 8)
 }
 
+#[inline(always)]
 fn edges(look: Look) -> i32 {
     i32::from(look.edges[0]) + i32::from(look.edges[1])
 }
@@ -81,7 +82,7 @@ impl Scene<'_> {
 
     /// The tone above a pixel, if all is as bright there as sky, and otherwise zero. What lies above the
     /// first rows is not seen, so it may be white sky.
-    #[inline]
+    #[inline(always)]
     fn sky_tone(&self, x: isize, y: isize) -> i32 {
         if y < SKY_RISE / 2 {
             return i32::from(u8::MAX);
@@ -94,7 +95,7 @@ impl Scene<'_> {
     }
 
     /// The salience at both ends of the best diameter of a circle, and its direction: a line goes on, and a spot does not.
-    #[inline]
+    #[inline(always)]
     fn continuation(&self, scale: usize, x: isize, y: isize) -> (i32, usize) {
         let (level, mut best) = (scale.saturating_sub(1), (0, 0));
         for turn in 0..COSINES.len() {
@@ -106,7 +107,7 @@ impl Scene<'_> {
     }
 
     /// The cues of a pixel whose best ridge is `ridge`, and what the network was given, if it was asked.
-    #[inline]
+    #[inline(always)]
     pub fn cues(&self, ridge: Ridge, upright_below: i32, x: isize, y: isize) -> (Cues, Option<Inputs>) {
         let (scale, height, (dx, dy)) = (ridge.scale(), ridge.height(), ridge.side());
         let here = |level: usize| self.looks.at(level, x, y);
@@ -145,7 +146,8 @@ impl Scene<'_> {
             int(center.tone) - self.sky_tone(x, y),
             -CUE_BIAS,
         ];
-        let inputs = (values[1] >= LEAST_CLARITY).then(|| {
+        let mut asked = None;
+        if values[1] >= LEAST_CLARITY {
             let ([(one_fall, one_step), (other_fall, other_step)], [near, far]) =
                 (self.falls(ridge, x, y), self.onward(scale, turn, x, y));
             let ([darkest, usual, lightest], tone, neutral) =
@@ -194,10 +196,16 @@ impl Scene<'_> {
                 tone - usual,
                 lightest - darkest,
             ];
-            inputs.map(|input| input.clamp(-128, 127) as i8)
-        });
-        values[CUE_COUNT - 1] =
-            inputs.map_or(-CUE_BIAS, |inputs| network::verdict(&network::BUILT_IN, &inputs));
-        (values.map(|value| (value + CUE_BIAS).clamp(0, 255) as u8), inputs)
+            let bytes = asked.insert([0; network::INPUTS]);
+            for (byte, input) in bytes.iter_mut().zip(inputs) {
+                *byte = input.clamp(-128, 127) as i8;
+            }
+            values[CUE_COUNT - 1] = network::BUILT_IN.verdict(bytes);
+        }
+        let mut cues = [0; CUE_COUNT];
+        for (cue, value) in cues.iter_mut().zip(values) {
+            *cue = (value + CUE_BIAS).clamp(0, 255) as u8;
+        }
+        (cues, asked)
     }
 }

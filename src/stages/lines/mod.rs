@@ -116,6 +116,7 @@ fn launch<'a>(kernels: &'a mut Kernels, entry: &'static str) -> &'a mut Launch {
         .launch(kernel_source!("lines.cu", "lines.cuh"), entry)
         .define("NEUTRAL", segment::NEUTRAL)
         .define("LEVELS", pyramid::LEVELS)
+        .define("BLUR_RUN", pyramid::BLUR_RUN)
         .define("BAND", upright::BAND)
         .define("GRASS", upright::GRASS)
         .define("FAINT_STEP", upright::FAINT_STEP)

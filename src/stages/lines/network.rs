@@ -26,19 +26,34 @@ pub(crate) struct Unit {
     pub gain: i32,
 }
 
-pub(crate) static BUILT_IN: LazyLock<[Unit; UNITS]> =
-    LazyLock::new(|| bytemuck::pod_read_unaligned(include_bytes!("network.bin")));
+pub(crate) static BUILT_IN: LazyLock<Network> =
+    LazyLock::new(|| Network::new(bytemuck::pod_read_unaligned(include_bytes!("network.bin"))));
 
-#[inline]
-pub(crate) fn verdict(units: &[Unit; UNITS], inputs: &Inputs) -> i32 {
-    let share = |unit: &Unit| {
-        let sum: i32 = unit
-            .weights
-            .iter()
-            .zip(inputs)
-            .map(|(&weight, &input)| i32::from(i16::from(weight) * i16::from(input)))
-            .sum();
-        ((unit.bias + sum).max(0) >> UNIT_SHIFT).wrapping_mul(unit.gain)
-    };
-    units.iter().map(share).fold(0, i32::wrapping_add) >> TOTAL_SHIFT
+pub(crate) struct Network {
+    pub units: [Unit; UNITS],
+    /// The same numbers with the units side by side, so that all are summed at once.
+    weights: [[i32; UNITS]; INPUTS],
+    biases: [i32; UNITS],
+    gains: [i32; UNITS],
+}
+
+impl Network {
+    pub fn new(units: [Unit; UNITS]) -> Self {
+        let weights = std::array::from_fn(|input| units.map(|unit| unit.weights[input].into()));
+        Self { units, weights, biases: units.map(|unit| unit.bias), gains: units.map(|unit| unit.gain) }
+    }
+
+    #[inline(always)]
+    pub fn verdict(&self, inputs: &Inputs) -> i32 {
+        let (mut sums, mut total) = (self.biases, 0_i32);
+        for (weights, input) in self.weights.iter().zip(inputs) {
+            for unit in 0..UNITS {
+                sums[unit] += weights[unit] * i32::from(*input);
+            }
+        }
+        for (sum, gain) in sums.iter().zip(&self.gains) {
+            total = total.wrapping_add((*sum.max(&0) >> UNIT_SHIFT).wrapping_mul(*gain));
+        }
+        total >> TOTAL_SHIFT
+    }
 }

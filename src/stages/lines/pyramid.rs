@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 use vergence_compute::plan::{Buf, Element, Kernels, Memory, Plan, Stage, Worker};
+use vergence_compute::simd::vectorized;
 use vergence_core::image::Plane;
 
 use super::segment::Look;
@@ -12,6 +13,8 @@ use crate::stages::sobel::Gradient;
 pub(crate) const LEVELS: usize = 7;
 /// Stronger edges count as this, so that one edge does not pass for rough ground.
 const MAX_EDGE: i16 = 128;
+/// The rows that one thread of a GPU blurs.
+pub(super) const BLUR_RUN: usize = 4;
 
 /// The size of a plane that holds every level of an image of `size`, one below the other.
 pub(crate) fn stacked(size: Size) -> Size {
@@ -31,14 +34,14 @@ impl<'a, T: Element> Stack<'a, T> {
     }
 
     /// The row of a level that is nearest to `y`.
-    #[inline]
+    #[inline(always)]
     pub fn row(&self, level: usize, y: isize) -> &'a [T] {
         let y = (y.max(0) as usize).min(self.size.height - 1);
         &self.values[(level * self.size.height + y) * self.size.width..][..self.size.width]
     }
 
     /// The element of a level that is nearest to `(x, y)`.
-    #[inline]
+    #[inline(always)]
     pub fn at(&self, level: usize, x: isize, y: isize) -> T {
         let clamp = |at: isize, length: usize| (at.max(0) as usize).min(length - 1);
         self.values[(level * self.size.height + clamp(y, self.size.height)) * self.size.width
@@ -47,17 +50,17 @@ impl<'a, T: Element> Stack<'a, T> {
 }
 
 /// What ridges are sought in: high where a place is bright and has the color of paint.
-#[inline]
+#[inline(always)]
 pub(crate) fn salience(look: Look) -> i16 {
     i16::from(look.tone) + i16::from(look.paint)
 }
 
-#[inline]
+#[inline(always)]
 fn with_edges(look: Look, [across, down]: Gradient) -> Look {
     Look { edges: [across.abs().min(MAX_EDGE) as u8, down.abs().min(MAX_EDGE) as u8], ..look }
 }
 
-#[inline]
+#[inline(always)]
 fn blurred(stack: Stack<Look>, level: usize, x: usize, y: usize) -> Look {
     let (step, mut sums) = (1 << (level - 1), [8_u16; 8]);
     for (dy, row_weight) in [(-step, 1), (0, 2), (step, 1)] {
@@ -70,26 +73,30 @@ fn blurred(stack: Stack<Look>, level: usize, x: usize, y: usize) -> Look {
 }
 
 /// One row of [`blurred`], on bytes so that it vectorizes.
-fn blur_row(rows: [&[u8]; 3], step: usize, out: &mut [u8]) {
+#[inline(always)]
+fn blur_row([above, middle, below]: [&[Look]; 3], step: usize, out: &mut [Look]) {
     const BYTES: usize = size_of::<Look>();
-    let mut blur = |start: usize, length: usize, [left, right]: [usize; 2]| {
-        let taps = |row: usize| {
-            [&rows[row][left..][..length], &rows[row][start..][..length], &rows[row][right..][..length]]
-        };
-        let (above, middle, below, out) = (taps(0), taps(1), taps(2), &mut out[start..][..length]);
-        for i in 0..length {
-            let across =
-                |taps: &[&[u8]; 3]| u16::from(taps[0][i]) + 2 * u16::from(taps[1][i]) + u16::from(taps[2][i]);
-            out[i] = ((across(&above) + 2 * across(&middle) + across(&below) + 8) / 16) as u8;
+    const RUN: usize = 256;
+    const MOST_STEP: usize = 1 << (LEVELS - 2);
+    let mut columns = [[0_u16; BYTES]; RUN + 2 * MOST_STEP];
+    for (left, out) in (0_usize..).step_by(RUN).zip(out.chunks_mut(RUN)) {
+        let (first, end) = (left.saturating_sub(step), (left + out.len() + step).min(middle.len()));
+        let (start, count) = (first + step - left, end - first);
+        let [above, middle, below] =
+            [above, middle, below].map(|row| bytemuck::cast_slice::<_, u8>(&row[first..end]));
+        for (((sum, a), b), c) in
+            columns[start..].as_flattened_mut().iter_mut().zip(above).zip(middle).zip(below)
+        {
+            *sum = u16::from(*a) + 2 * u16::from(*b) + u16::from(*c);
         }
-    };
-    let width = rows[0].len() / BYTES;
-    let inner = if width > 2 * step { step..width - step } else { 0..0 };
-    if !inner.is_empty() {
-        blur(step * BYTES, inner.len() * BYTES, [0, 2 * step * BYTES]);
-    }
-    for x in (0..inner.start).chain(inner.end..width) {
-        blur(x * BYTES, BYTES, [x.saturating_sub(step) * BYTES, (x + step).min(width - 1) * BYTES]);
+        let ends = (columns[start], columns[start + count - 1]);
+        columns[..start].fill(ends.0);
+        columns[start + count..out.len() + 2 * step].fill(ends.1);
+        let sums = columns.as_flattened();
+        let taps = sums.iter().zip(&sums[step * BYTES..]).zip(&sums[2 * step * BYTES..]);
+        for (out, ((a, b), c)) in bytemuck::cast_slice_mut::<_, u8>(out).iter_mut().zip(taps) {
+            *out = ((a + 2 * b + c + 8) / 16) as u8;
+        }
     }
 }
 
@@ -109,17 +116,20 @@ pub(crate) fn build(
     for (level, (target, saliences)) in levels.enumerate() {
         let rows = target.par_chunks_mut(size.width).zip(saliences.par_chunks_mut(size.width));
         rows.enumerate().for_each(|(y, (row, saliences))| {
-            if level == 0 {
-                for ((out, look), gradient) in row.iter_mut().zip(looks.row(y)).zip(gradients.row(y)) {
-                    *out = with_edges(*look, *gradient);
+            vectorized!(|_| {
+                if level == 0 {
+                    for ((out, look), gradient) in row.iter_mut().zip(looks.row(y)).zip(gradients.row(y)) {
+                        *out = with_edges(*look, *gradient);
+                    }
+                } else {
+                    let step = 1 << (level - 1);
+                    let taps = [y.saturating_sub(step), y, (y + step).min(size.height - 1)];
+                    blur_row(taps.map(|y| &source[y * size.width..][..size.width]), step, row);
                 }
-            } else {
-                let step = 1 << (level - 1);
-                let taps = [y.saturating_sub(step), y, (y + step).min(size.height - 1)];
-                let taps = taps.map(|y| bytemuck::cast_slice(&source[y * size.width..][..size.width]));
-                blur_row(taps, step, bytemuck::cast_slice_mut(row));
-            }
-            saliences.iter_mut().zip(row).for_each(|(out, look)| *out = salience(*look));
+                for (out, look) in saliences.iter_mut().zip(row) {
+                    *out = salience(*look);
+                }
+            })
         });
         source = target;
     }
@@ -171,8 +181,9 @@ impl Stage for Pyramid {
             .output(self.saliences)
             .value(i32::from(MAX_EDGE));
         for level in 1..LEVELS as i32 {
+            let rows = self.size.height.next_multiple_of(BLUR_RUN << (level - 1)) / BLUR_RUN;
             super::launch(kernels, "line_pyramid_blur")
-                .cover(self.size)
+                .cover(Size::new(self.size.width, rows))
                 .output(self.looks)
                 .output(self.saliences)
                 .value(level);

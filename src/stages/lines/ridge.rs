@@ -17,7 +17,7 @@ pub(crate) const fn reach(scale: usize) -> isize {
 }
 
 /// The step to one side: across, down and across, down, or down and back.
-#[inline]
+#[inline(always)]
 fn side(scale: usize, direction: usize) -> (isize, isize) {
     let (straight, slant) = (reach(scale), (7 * reach(scale) + 5) / 10);
     [(straight, 0), (slant, slant), (0, straight), (-slant, slant)][direction]
@@ -32,29 +32,29 @@ impl Ridge {
     const NONE: Self = Self(i16::MIN);
 
     /// From the pixel's own salience, that of the two places along the line, and that of the two sides.
-    #[inline]
+    #[inline(always)]
     fn new(scale: usize, direction: usize, center: i16, along: [i16; 2], sides: [i16; 2]) -> Self {
         let height = center.min((2 * center + along[0] + along[1]) >> 2) - sides[0].max(sides[1]);
         Self((height - SCALE_COST * scale as i16) * 32 + 31 - (4 * scale + direction) as i16)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn scale(self) -> usize {
         (!self.0 & 31) as usize / 4
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn side(self) -> (isize, isize) {
         side(self.scale(), (!self.0 & 3) as usize)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn height(self) -> i32 {
         i32::from((self.0 >> 5) + SCALE_COST * self.scale() as i16)
     }
 
     /// Whether the pixel could be paint at all.
-    #[inline]
+    #[inline(always)]
     pub fn is_candidate(self) -> bool {
         self.height() >= MIN_HEIGHT
     }
@@ -81,21 +81,19 @@ pub(super) fn search(saliences: Stack<i16>, scales: usize, x: isize, y: isize) -
 }
 
 /// [`search`] for [`RUN`] pixels from `x` on, in a form that vectorizes.
+#[inline(always)]
 pub(crate) fn search_run(saliences: Stack<i16>, scales: usize, x: isize, y: isize) -> [Ridge; RUN] {
-    let window = |level: usize, dx: isize, dy: isize| -> [i16; RUN] {
-        let (row, start) = (saliences.row(level, y + dy), x + dx);
-        match row.get(start as usize..).and_then(<[i16]>::first_chunk) {
-            Some(inside) => *inside,
-            None => std::array::from_fn(|i| row[((start + i as isize).max(0) as usize).min(row.len() - 1)]),
-        }
-    };
-    let mut best = [Ridge::NONE; RUN];
+    let (mut best, mut spares) = ([Ridge::NONE; RUN], [[0; RUN]; 6]);
+    let [a, b, c, d, e, f] = &mut spares;
     for scale in 0..scales {
-        let (sharp, soft) = (window(scale / 2, 0, 0), window(scale, 0, 0));
+        let (sharp, soft) =
+            (window(saliences.row(scale / 2, y), x, a), window(saliences.row(scale, y), x, b));
         for direction in 0..4 {
             let (dx, dy) = side(scale, direction);
-            let (ahead, behind) = (window(scale, -dy / 2, dx / 2), window(scale, dy / 2, -dx / 2));
-            let (one, other) = (window(scale + 1, dx, dy), window(scale + 1, -dx, -dy));
+            let ahead = window(saliences.row(scale, y + dx / 2), x - dy / 2, c);
+            let behind = window(saliences.row(scale, y - dx / 2), x + dy / 2, d);
+            let one = window(saliences.row(scale + 1, y + dy), x + dx, e);
+            let other = window(saliences.row(scale + 1, y - dy), x - dx, f);
             for i in 0..RUN {
                 let ridge = Ridge::new(
                     scale,
@@ -109,4 +107,17 @@ pub(crate) fn search_run(saliences: Stack<i16>, scales: usize, x: isize, y: isiz
         }
     }
     best
+}
+
+/// The values of `row` from `start` on. Where they pass its ends, the border repeats in `spare`.
+#[inline(always)]
+fn window<'a>(row: &'a [i16], start: isize, spare: &'a mut [i16; RUN]) -> &'a [i16; RUN] {
+    if let Some(inside) = row.get(start as usize..).and_then(<[i16]>::first_chunk) {
+        return inside;
+    }
+    let [first, end] = [0, row.len() as isize].map(|x| (x - start).clamp(0, RUN as isize) as usize);
+    spare[..first].fill(row[0]);
+    spare[first..end].copy_from_slice(&row[(start.max(0) as usize).min(row.len())..][..end - first]);
+    spare[end..].fill(row[row.len() - 1]);
+    spare
 }

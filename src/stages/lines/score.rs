@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 use vergence_compute::plan::{Buf, Kernels, Memory, Plan, Stage, Worker};
+use vergence_compute::simd::vectorized;
 use vergence_core::image::Plane;
 
 use super::cues::{CUE_COUNT, Cues, Scene};
@@ -12,6 +13,7 @@ use super::pyramid::{Pyramid, Stack};
 use super::ridge::{self, RUN};
 use super::{ColorMap, upright};
 use crate::Size;
+use crate::stages::windows::{fill_from_windows, window};
 
 /// Points in one unit of log odds.
 pub(crate) const POINTS_PER_LOGIT: i32 = 16;
@@ -28,20 +30,24 @@ pub(super) const NEIGHBOR_FLOOR: u8 = (EVEN - 4 * POINTS_PER_LOGIT) as u8;
 pub(crate) const POINTS_SIZE: Size = Size::new(256, CUE_COUNT);
 
 /// The sum of the points.
-#[inline]
+#[inline(always)]
 pub(crate) fn total(points: &Plane<i16>, cues: &Cues) -> i32 {
     let rows = points.as_slice().as_chunks::<256>().0;
-    rows.iter().zip(cues).map(|(row, &cue)| i32::from(row[cue as usize])).sum()
+    let mut total = 0;
+    for (row, cue) in rows[..CUE_COUNT].iter().zip(cues) {
+        total += i32::from(row[usize::from(*cue)]);
+    }
+    total
 }
 
 /// The score's byte.
-#[inline]
+#[inline(always)]
 pub(crate) fn score(points: &Plane<i16>, cues: &Cues) -> u8 {
     (EVEN + total(points, cues).clamp(-MAX_POINTS, MAX_POINTS)) as u8
 }
 
 /// Calls `visit` with the column and the cues of each candidate in row `y`. This is the tuned path.
-#[inline]
+#[inline(always)]
 pub(crate) fn visit_candidates(
     scene: &Scene,
     scales: usize,
@@ -58,16 +64,16 @@ pub(crate) fn visit_candidates(
 }
 
 /// Half a pixel's own score, and half the 1-2-1 mean around it.
-#[inline]
+#[inline(always)]
 pub(crate) fn smoothed(scores: &Plane<u8>, x: usize, y: usize) -> u8 {
-    let size = scores.size();
-    let (left, right) = (x.saturating_sub(1), (x + 1).min(size.width - 1));
-    let across = |y: usize| {
-        let at = |x: usize| u32::from(scores.row(y)[x].max(NEIGHBOR_FLOOR));
-        at(left) + 2 * at(x) + at(right)
-    };
-    let around = across(y.saturating_sub(1)) + 2 * across(y) + across((y + 1).min(size.height - 1));
-    ((16 * u32::from(scores[(x, y)]) + around + 16) / 32) as u8
+    smoothed_of(window(scores, x, y))
+}
+
+#[inline(always)]
+fn smoothed_of([a, b, c, d, own, f, g, h, i]: [u8; 9]) -> u8 {
+    let at = |score: u8| u16::from(score.max(NEIGHBOR_FLOOR));
+    let around = at(a) + at(c) + at(g) + at(i) + 2 * (at(b) + at(d) + at(f) + at(h)) + 4 * at(own);
+    ((16 * u16::from(own) + around + 16) / 32) as u8
 }
 
 #[derive(Clone, Copy)]
@@ -86,8 +92,8 @@ pub(super) fn add(plan: &mut Plan, pyramid: Pyramid, map: &ColorMap) -> Buf<u8> 
     let (bands, scales, map) = (upright::add(plan, pyramid), map.scales(), map.clone());
     let points = plan.table("cue points", POINTS_SIZE, move || map.points());
     let row = Size::new(network::UNITS, 1);
-    let units =
-        plan.table("line network", row, move || Arc::new(Plane::from_vec(row, network::BUILT_IN.to_vec())));
+    let units = plan
+        .table("line network", row, move || Arc::new(Plane::from_vec(row, network::BUILT_IN.units.to_vec())));
     let (raw, scores) =
         (plan.buffer("raw line scores", pyramid.size), plan.buffer("line scores", pyramid.size));
     let reads = [pyramid.looks.id, pyramid.saliences.id, bands.id, points.id, units.id];
@@ -140,9 +146,15 @@ impl Stage for Score {
             stage.with_scene(memory, |scene, points, raw| {
                 raw.as_mut_slice().par_chunks_mut(stage.raw.size.width).enumerate().for_each(|(y, row)| {
                     row.fill(NO_RIDGE);
-                    visit_candidates(scene, stage.scales, y, |x, (cues, _)| row[x] = score(points, &cues));
+                    vectorized!(|_| visit_candidates(
+                        scene,
+                        stage.scales,
+                        y,
+                        #[inline(always)]
+                        |x, (cues, _)| row[x] = score(points, &cues)
+                    ));
                 });
-                memory.write(stage.scores).par_fill_with(|x, y| smoothed(raw, x, y));
+                fill_from_windows(raw, &mut memory.write(stage.scores), smoothed_of);
             });
         }))
     }

@@ -3,6 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use bytemuck::{Pod, Zeroable};
+use rayon::prelude::*;
 use vergence_compute::plan::{Buf, Kernels, Memory, Plan, Stage, Worker};
 use vergence_core::image::Plane;
 
@@ -50,7 +51,7 @@ pub(crate) struct Look {
 
 impl Look {
     /// How far the color lies toward green and yellow, as grass does.
-    #[inline]
+    #[inline(always)]
     pub fn greenness(self) -> i32 {
         i32::from(self.b) - i32::from(self.a)
     }
@@ -81,7 +82,7 @@ pub(crate) fn working_size(size: Size) -> Size {
 }
 
 /// The rounded mean of the pixels that make one pixel of the working image.
-#[inline]
+#[inline(always)]
 pub(crate) fn reduce(luv: &Plane<Luv>, factor: usize, x: usize, y: usize) -> Luv {
     if factor == 1 {
         return luv[(x, y)];
@@ -98,9 +99,9 @@ pub(crate) fn reduce(luv: &Plane<Luv>, factor: usize, x: usize, y: usize) -> Luv
 }
 
 /// A color's tone, `a` and `b`.
-#[inline]
-fn normalize([l, u, v, _]: Luv) -> [u8; 3] {
-    let [tone, gain_u, gain_v, _] = TONES[(l as usize, 0)];
+#[inline(always)]
+fn normalize(tones: &[[i16; 4]], [l, u, v, _]: Luv) -> [u8; 3] {
+    let [tone, gain_u, gain_v, _] = tones[usize::from(l)];
     let scale = |steps: i32, gain: i16| {
         (((steps * i32::from(gain) + 2048) >> 12) + i32::from(NEUTRAL)).clamp(0, 255) as u8
     };
@@ -111,14 +112,14 @@ fn normalize([l, u, v, _]: Luv) -> [u8; 3] {
     ]
 }
 
-#[inline]
+#[inline(always)]
 fn cell([tone, a, b]: [u8; 3]) -> (usize, usize) {
     (a as usize / 2, tone as usize / 16 * LOOKUP_SIZE.width + b as usize / 2)
 }
 
 /// Where a color lies in the lookup table.
 pub(crate) fn cell_of(color: Luv) -> (usize, usize) {
-    cell(normalize(color))
+    cell(normalize(TONES.as_slice(), color))
 }
 
 /// The `a` and `b` at the center of a cell of the lookup table.
@@ -133,9 +134,14 @@ pub(crate) fn row_lightness(y: usize) -> (f32, f32) {
 }
 
 /// Looks a color up. What rectification left blank is neither paint nor ground.
-#[inline]
+#[inline(always)]
 pub(crate) fn look(color: Luv, lookup: &Plane<Verdict>) -> Look {
-    let [tone, a, b] = normalize(color);
+    look_with(TONES.as_slice(), color, lookup)
+}
+
+#[inline(always)]
+fn look_with(tones: &[[i16; 4]], color: Luv, lookup: &Plane<Verdict>) -> Look {
+    let [tone, a, b] = normalize(tones, color);
     let [paint, ground, odds, _] =
         if color[3] == u8::MAX { lookup[cell([tone, a, b])] } else { [0, 0, NEUTRAL, 0] };
     Look { tone, paint, a, b, ground, odds, edges: [0; 2] }
@@ -181,8 +187,16 @@ impl Stage for Segment {
         Some(Box::new(move |memory| {
             let (luv, lookup) = (&*memory.read(stage.luv), &*memory.read(stage.lookup));
             let looks = &mut *memory.write(stage.looks);
-            looks.par_fill_with(|x, y| look(reduce(luv, factor, x, y), lookup));
-            memory.write(stage.tone).par_fill_with(|x, y| looks[(x, y)].tone);
+            let (mut tone, tones, width) =
+                (memory.write(stage.tone), &TONES.as_slice()[..256], stage.tone.size.width);
+            let rows =
+                looks.as_mut_slice().par_chunks_mut(width).zip(tone.as_mut_slice().par_chunks_mut(width));
+            rows.enumerate().for_each(|(y, (looks, tone))| {
+                for (x, (look, tone)) in looks.iter_mut().zip(tone).enumerate() {
+                    *look = look_with(tones, reduce(luv, factor, x, y), lookup);
+                    *tone = look.tone;
+                }
+            });
         }))
     }
 }

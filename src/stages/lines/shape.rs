@@ -14,7 +14,7 @@ pub(super) const AROUND_LEVEL: usize = 4;
 impl Scene<'_> {
     /// For each side, the steepest fall in salience and the step at which it lies. Paint has two sharp edges, and
     /// a patch of sun has soft ones.
-    #[inline]
+    #[inline(always)]
     pub(super) fn falls(&self, ridge: Ridge, x: isize, y: isize) -> [(i32, i32); 2] {
         let (scale, (dx, dy)) = (ridge.scale(), ridge.side());
         let (level, stretch) = (scale.saturating_sub(2), if scale == 0 { 2 } else { 1 });
@@ -37,7 +37,7 @@ impl Scene<'_> {
     }
 
     /// The salience at one reach and at three along the direction `turn`, the lesser end first.
-    #[inline]
+    #[inline(always)]
     pub(super) fn onward(&self, scale: usize, turn: usize, x: isize, y: isize) -> [[i32; 2]; 2] {
         [(scale.saturating_sub(1), 1), (scale, 3)].map(|(level, reaches)| {
             let (dx, dy) = toward(turn, reaches * ridge::reach(scale));
@@ -48,7 +48,7 @@ impl Scene<'_> {
     }
 
     /// The least, the mean and the greatest tone around. A patch of sun is no brighter than the sunlit ground.
-    #[inline]
+    #[inline(always)]
     pub(super) fn light_around(&self, x: isize, y: isize) -> [i32; 3] {
         let (mut least, mut sum, mut most) = (i32::MAX, 0, 0);
         for place in 0..AROUND {

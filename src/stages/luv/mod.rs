@@ -2,7 +2,9 @@
 
 use std::sync::{Arc, LazyLock};
 
+use rayon::prelude::*;
 use vergence_compute::plan::{Buf, Kernels, Memory, Plan, Stage, Worker};
+use vergence_compute::simd::vectorized;
 use vergence_core::image::{Plane, Rgba};
 
 use crate::Size;
@@ -69,23 +71,56 @@ impl Converter {
         Self { terms: TERMS.as_slice(), lightness: LIGHTNESS.as_slice() }
     }
 
-    #[inline]
-    pub fn convert(self, [r, g, b, alpha]: Rgba) -> Luv {
-        let (r, g, b) = (self.terms[r as usize], self.terms[256 + g as usize], self.terms[512 + b as usize]);
-        let (x, y, divisor) = (r[0] + g[0] + b[0], r[1] + g[1] + b[1], r[2] + g[2] + b[2]);
-        let shift = LIGHT_BITS - INDEX_BITS;
-        let light = i32::from(self.lightness[((y + (1 << (shift - 1))) >> shift) as usize]);
-
-        // X and Y are under an eighth of the divisor, so they have room for three more bits.
-        let up = (divisor | 1).leading_zeros();
-        let divisor = ((divisor | 1) << up) >> (32 - DIVISOR_BITS);
-        let chroma = |part: u32, axis: usize| {
-            let ratio = (((part << up << 3) + divisor / 2) / divisor) as i32;
-            let tint = ((ratio - WHITE[axis]) * GAIN[axis]) >> 15;
-            ((((tint * (light >> 1)) >> 3) + ORIGIN[axis]) >> 16) as u8
-        };
-        [((light + 128) >> 8) as u8, chroma(x, 0), chroma(y, 1), alpha]
+    /// X, Y, the chromaticity's divisor, and the lightness.
+    #[inline(always)]
+    fn looked_up(self, [r, g, b, _]: Rgba) -> [u32; 4] {
+        let terms = &self.terms[..768];
+        let (r, g, b) = (terms[r as usize], terms[256 + g as usize], terms[512 + b as usize]);
+        let (y, shift) = (r[1] + g[1] + b[1], LIGHT_BITS - INDEX_BITS);
+        [
+            r[0] + g[0] + b[0],
+            y,
+            r[2] + g[2] + b[2],
+            self.lightness[((y + (1 << (shift - 1))) >> shift) as usize].into(),
+        ]
     }
+
+    #[inline]
+    pub fn convert(self, color: Rgba) -> Luv {
+        finished(self.looked_up(color), color[3], |dividend, divisor| dividend / divisor)
+    }
+
+    /// The tuned version. It looks a run of pixels up first, so that the rest vectorizes.
+    #[inline(always)]
+    fn convert_row(self, colors: &[Rgba], out: &mut [Luv]) {
+        const RUN: usize = 64;
+        // A quotient has 17 bits, so the doubles' is never rounded up to a whole number.
+        let divide = |dividend: u32, divisor: u32| {
+            ((f64::from(dividend) / f64::from(divisor)).floor() + (1_u64 << 52) as f64).to_bits() as u32
+        };
+        let mut parts = [[0; RUN]; 4];
+        for (colors, out) in colors.chunks(RUN).zip(out.chunks_mut(RUN)) {
+            for (i, color) in (0..RUN).zip(colors) {
+                [parts[0][i], parts[1][i], parts[2][i], parts[3][i]] = self.looked_up(*color);
+            }
+            for ((i, color), out) in (0..RUN).zip(colors).zip(out) {
+                *out = finished([parts[0][i], parts[1][i], parts[2][i], parts[3][i]], color[3], divide);
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn finished([x, y, divisor, light]: [u32; 4], alpha: u8, divide: impl Fn(u32, u32) -> u32) -> Luv {
+    // X and Y are under an eighth of the divisor, so they have room for three more bits.
+    let up = (divisor | 1).leading_zeros();
+    let divisor = ((divisor | 1) << up) >> (32 - DIVISOR_BITS);
+    let chroma = |part: u32, axis: usize| {
+        let ratio = divide((part << up << 3) + divisor / 2, divisor) as i32;
+        let tint = ((ratio - WHITE[axis]) * GAIN[axis]) >> 15;
+        ((((tint * (light as i32 >> 1)) >> 3) + ORIGIN[axis]) >> 16) as u8
+    };
+    [((light + 128) >> 8) as u8, chroma(x, 0), chroma(y, 1), alpha]
 }
 
 #[derive(Clone, Copy)]
@@ -120,8 +155,9 @@ impl Stage for ToLuv {
     fn cpu(&self) -> Option<Worker> {
         let (stage, converter) = (*self, Converter::new());
         Some(Box::new(move |memory| {
-            let image = &*memory.read(stage.image);
-            memory.write(stage.luv).par_fill_with(|x, y| converter.convert(image[(x, y)]));
+            let (image, mut luv) = (&*memory.read(stage.image), memory.write(stage.luv));
+            let rows = luv.as_mut_slice().par_chunks_mut(image.size().width).enumerate();
+            rows.for_each(|(y, row)| vectorized!(|_| converter.convert_row(image.row(y), row)));
         }))
     }
 }

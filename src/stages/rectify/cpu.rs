@@ -1,45 +1,57 @@
-//! The tuned CPU version. It mixes all four channels at once, as parts of one wide number.
+//! The tuned CPU version. It fetches the pixels of a run of places first, and then mixes all at once.
 
+use rayon::prelude::*;
 use vergence_compute::plan::Worker;
+use vergence_compute::simd::vectorized;
 use vergence_core::camera::MAP_STEPS;
 use vergence_core::image::{Plane, Rgba};
 
 use super::{Rectify, sample};
 
 const STEPS: u32 = MAP_STEPS as u32;
+const RUN: usize = 64;
 
 pub(super) fn worker(stage: Rectify) -> Worker {
     Box::new(move |memory| {
-        let (raw, map) = (&*memory.read(stage.raw), &*memory.read(stage.map));
-        let rectified = &mut *memory.write(stage.rectified);
-        rectified.par_fill_with(|x, y| inner(raw, map[(x, y)]).unwrap_or_else(|| sample(raw, map[(x, y)])));
+        let (raw, map, mut rectified) =
+            (&*memory.read(stage.raw), &*memory.read(stage.map), memory.write(stage.rectified));
+        let rows = rectified.as_mut_slice().par_chunks_mut(map.size().width).enumerate();
+        rows.for_each(|(y, row)| vectorized!(|_| fill_row(raw, map.row(y), row)));
     })
 }
 
-/// The color at a position whose four pixels all lie inside the image.
 #[inline(always)]
-fn inner(raw: &Plane<Rgba>, at: [i32; 2]) -> Option<Rgba> {
-    const BYTES: u64 = 0x00ff_00ff_00ff_00ff;
-    const HALVES: u64 = 0x0000_ffff_0000_ffff;
-    let ([x, y], size) = (at.map(|steps| steps as u32), raw.size());
-    let (column, row) = ((x / STEPS) as usize, (y / STEPS) as usize);
-    if column + 1 >= size.width || row + 1 >= size.height {
-        return None;
+fn fill_row(raw: &Plane<Rgba>, places: &[[i32; 2]], row: &mut [Rgba]) {
+    let (width, height, pixels) = (raw.size().width, raw.size().height, raw.as_slice());
+    let (mut uppers, mut lowers) = ([[[0; 4]; 2]; RUN], [[[0; 4]; 2]; RUN]);
+    for (places, out) in places.chunks(RUN).zip(row.chunks_mut(RUN)) {
+        for ((at, upper), lower) in places.iter().zip(&mut uppers).zip(&mut lowers) {
+            let (x, y) = ((at[0] as u32 / STEPS) as usize, (at[1] as u32 / STEPS) as usize);
+            if x + 1 < width && y + 1 < height {
+                let square = &pixels[y * width + x..][..width + 2];
+                upper.copy_from_slice(&square[..2]);
+                lower.copy_from_slice(&square[width..]);
+            } else {
+                (*upper, *lower) = ([sample(raw, *at); 2], [sample(raw, *at); 2]);
+            }
+        }
+        for (((at, upper), lower), out) in places.iter().zip(&uppers).zip(&lowers).zip(out) {
+            *out =
+                mixed([upper[0], upper[1], lower[0], lower[1]], at[0] as u32 % STEPS, at[1] as u32 % STEPS);
+        }
     }
-    let (right, down) = (u64::from(x % STEPS), u64::from(y % STEPS));
-    let two_pixels = |row: usize| {
-        let pixels = &raw.as_slice()[row * size.width + column..][..2];
-        u64::from_le_bytes(bytemuck::cast([pixels[0], pixels[1]]))
-    };
-    let (upper, lower) = (two_pixels(row), two_pixels(row + 1));
-    // Every other channel of both pixels, in 16 bits each. Mixing along the row then needs 32.
+}
+
+/// Two channels share a word while they are mixed along the columns. Along the row each needs its own.
+#[inline(always)]
+fn mixed([a, b, c, d]: [Rgba; 4], right: u32, down: u32) -> Rgba {
     let two_channels = |shift: u32| {
-        let mixed = (upper >> shift & BYTES) * (u64::from(STEPS) - down) + (lower >> shift & BYTES) * down;
-        let spread = |pixel: u64| (pixel | pixel << 16) & HALVES;
-        let sums = spread(mixed & 0xffff_ffff) * (u64::from(STEPS) - right) + spread(mixed >> 32) * right;
-        let means = ((sums + u64::from(STEPS * STEPS / 2) * 0x1_0000_0001) / u64::from(STEPS * STEPS))
-            & 0xff_0000_00ff;
-        ((means | means >> 16) as u32) << shift
+        let of = |pixel: Rgba| u32::from_le_bytes(pixel) >> shift & 0x00ff_00ff;
+        let (first, second) = (of(a) * (STEPS - down) + of(c) * down, of(b) * (STEPS - down) + of(d) * down);
+        let mean = |first: u32, second: u32| {
+            (first * (STEPS - right) + second * right + STEPS * STEPS / 2) / (STEPS * STEPS)
+        };
+        (mean(first & 0xffff, second & 0xffff) | mean(first >> 16, second >> 16) << 16) << shift
     };
-    Some((two_channels(0) | two_channels(8)).to_le_bytes())
+    (two_channels(0) | two_channels(8)).to_le_bytes()
 }

@@ -3,6 +3,7 @@
 use vergence_compute::plan::{Buf, Kernels, Memory, Plan, Stage, Worker};
 use vergence_core::image::Plane;
 
+use super::windows::{fill_from_windows, window};
 use crate::stages::kernel_source;
 
 /// Right minus left, and below minus above, each from −1020 to 1020.
@@ -11,15 +12,13 @@ pub(crate) type Gradient = [i16; 2];
 /// The gradient at one pixel. The border repeats outward.
 #[inline]
 pub(crate) fn gradient(gray: &Plane<u8>, x: usize, y: usize) -> Gradient {
-    let size = gray.size();
-    let (left, right) = (x.saturating_sub(1), (x + 1).min(size.width - 1));
-    let three = |y: usize| {
-        let row = gray.row(y);
-        [i16::from(row[left]), i16::from(row[x]), i16::from(row[right])]
-    };
-    let ([a, b, c], [d, _, f], [g, h, i]) =
-        (three(y.saturating_sub(1)), three(y), three((y + 1).min(size.height - 1)));
-    [(c + 2 * f + i) - (a + 2 * d + g), (g + 2 * h + i) - (a + 2 * b + c)]
+    gradient_of(window(gray, x, y))
+}
+
+#[inline(always)]
+fn gradient_of([a, b, c, d, _, f, g, h, i]: [u8; 9]) -> Gradient {
+    let side = |first: u8, middle: u8, last: u8| i16::from(first) + 2 * i16::from(middle) + i16::from(last);
+    [side(c, f, i) - side(a, d, g), side(g, h, i) - side(a, b, c)]
 }
 
 #[derive(Clone, Copy)]
@@ -52,8 +51,7 @@ impl Stage for Sobel {
     fn cpu(&self) -> Option<Worker> {
         let stage = *self;
         Some(Box::new(move |memory| {
-            let gray = &*memory.read(stage.gray);
-            memory.write(stage.gradients).par_fill_with(|x, y| gradient(gray, x, y));
+            fill_from_windows(&memory.read(stage.gray), &mut memory.write(stage.gradients), gradient_of);
         }))
     }
 }

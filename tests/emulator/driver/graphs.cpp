@@ -88,6 +88,12 @@ EXPORT Result cuGraphAddEventRecordNode(Handle* node, Handle graph, const Handle
     return add_node(__func__, node, graph, {after, after + count}, [&](Issue* issue) { return prepare_event(record_event, event, issue); });
 }
 
+// A priority promises no order, so it changes nothing here.
+EXPORT Result cuGraphKernelNodeSetAttribute(Handle, int which, const void*) {
+    constexpr int PRIORITY = 8;
+    return call(__func__, Needs::Context, [&] { return which == PRIORITY ? Success : refuse(InvalidValue, "no such attribute"); });
+}
+
 EXPORT Result cuGraphInstantiateWithFlags(Handle* executable, Handle handle, unsigned long long) {
     return call(__func__, Needs::Context, [&] {
         const auto graph = graphs.find(handle);

@@ -111,6 +111,21 @@ impl GraphBuilder {
         })
     }
 
+    /// Lets the launch that was added last go ahead of the others.
+    pub fn favor(&mut self) -> Result<()> {
+        let (node, mut value) =
+            (self.nodes[self.nodes.len() - 1], sys::CUlaunchAttributeValue { pad: [0; 64] });
+        value.priority = -1;
+        // SAFETY: the node is live, and the driver copies the value during the call.
+        self.context.call("cuGraphKernelNodeSetAttribute", || unsafe {
+            sys::cuGraphKernelNodeSetAttribute(
+                node,
+                sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PRIORITY,
+                &value,
+            )
+        })
+    }
+
     /// Adds a node that sets every byte of `buffer`.
     pub fn fill(&mut self, after: &[usize], buffer: &Pitched, byte: u8) -> Result<()> {
         let params = sys::CUDA_MEMSET_NODE_PARAMS {
@@ -145,10 +160,11 @@ impl GraphBuilder {
     }
 
     pub fn finish(self) -> Result<Graph> {
-        let mut handle = ptr::null_mut();
+        let (mut handle, flags) =
+            (ptr::null_mut(), sys::CUgraphInstantiate_flags::CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY);
         // SAFETY: the graph is live, and the pointer is to a live local.
         self.context.call("cuGraphInstantiate", || unsafe {
-            sys::cuGraphInstantiateWithFlags(&mut handle, self.handle, 0)
+            sys::cuGraphInstantiateWithFlags(&mut handle, self.handle, flags.0.into())
         })?;
         Ok(Graph { context: self.context.clone(), handle })
     }

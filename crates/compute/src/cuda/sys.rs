@@ -8,8 +8,9 @@ use std::sync::LazyLock;
 
 pub(super) use cudarc::driver::sys::{
     CUDA_KERNEL_NODE_PARAMS, CUDA_MEMCPY2D, CUDA_MEMSET_NODE_PARAMS, CUcontext, CUdevice, CUdevice_attribute,
-    CUdeviceptr, CUevent, CUevent_flags, CUfunction, CUgraph, CUgraphExec, CUgraphNode, CUmemorytype,
-    CUmodule, CUpointer_attribute, CUstream, CUstream_flags,
+    CUdeviceptr, CUevent, CUevent_flags, CUfunction, CUgraph, CUgraphExec, CUgraphInstantiate_flags,
+    CUgraphNode, CUlaunchAttributeID, CUlaunchAttributeValue, CUmemorytype, CUmodule, CUpointer_attribute,
+    CUstream, CUstream_flags,
 };
 use libloading::Library;
 
@@ -136,6 +137,7 @@ functions! {
     cuGraphAddEventRecordNode(
         node: *mut CUgraphNode, graph: CUgraph, after: *const CUgraphNode, count: usize, event: CUevent
     );
+    cuGraphKernelNodeSetAttribute(node: CUgraphNode, which: CUlaunchAttributeID, value: *const CUlaunchAttributeValue);
     cuGraphDestroy(graph: CUgraph);
     cuGraphInstantiateWithFlags(ready: *mut CUgraphExec, graph: CUgraph, flags: u64);
     cuGraphUpload(ready: CUgraphExec, stream: CUstream);

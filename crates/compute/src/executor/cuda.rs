@@ -25,8 +25,8 @@ pub enum Instructions {
     Plain,
 }
 
-/// From this size on, a result is downloaded as soon as it is done. Smaller ones follow the whole graph.
-const LARGE_BYTES: usize = 128 << 10;
+/// From this size on, a result's download takes much longer than its start.
+const LARGE_BYTES: usize = 256 << 10;
 
 /// Each has a stream for its downloads, so that none waits for another's results.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -225,9 +225,8 @@ impl CudaExecutor {
     fn prepare(&mut self, slot: usize, demand: Demand) -> Result<()> {
         if !self.graphs.contains_key(&(slot, demand)) {
             let Slot { uploaded, ready, .. } = &self.slots[slot];
-            let leaves_early =
-                |export: &Export| export.demand.intersects(demand) && self.lane(export) != Lane::Small;
-            let departures = self.plan.exports.iter().zip(ready).filter(|(export, _)| leaves_early(export));
+            let departures =
+                self.plan.exports.iter().zip(ready).filter(|(export, _)| export.demand.intersects(demand));
             let gates = Gates {
                 arrivals: self.plan.inputs.iter().copied().zip(uploaded).collect(),
                 departures: departures.map(|(export, event)| (export.buffer, event)).collect(),
@@ -310,19 +309,17 @@ impl CudaExecutor {
         let Slot { ready, computed, downloaded, .. } = &self.slots[slot];
         self.compute.launch(&self.graphs[&(slot, demand)])?;
         self.compute.record(computed)?;
-        self.downloads[Lane::Small as usize].wait_for(computed)?;
         for ((export, place), ready) in self.plan.layout().zip(ready) {
             if export.demand.intersects(demand) {
                 let stream = &self.downloads[self.lane(export) as usize];
-                if self.lane(export) != Lane::Small {
-                    stream.wait_for(ready)?;
-                }
+                stream.wait_for(ready)?;
                 let buffer = self.buffer(export.buffer, slot);
                 let to = Rows::host(block[place].as_mut_ptr(), buffer.storage.width);
                 // SAFETY: `place` has the length of the packed rows, and the caller keeps the block alive.
                 unsafe { stream.copy(buffer.rows(), to, buffer.storage) }?;
             }
         }
+        self.downloads[Lane::Large as usize].wait_for(computed)?;
         self.downloads.iter().zip(downloaded).try_for_each(|(stream, event)| stream.record(event))
     }
 

@@ -100,7 +100,10 @@ impl Modules {
         nodes.extend(commands.map(|(step, command)| Node::Command(plan.steps[*step].name, command)));
         nodes.extend(gates.departures.into_iter().map(Node::Departure));
         let mut graph = GraphBuilder::new(&self.context)?;
-        for (node, after) in nodes.iter().zip(dependencies(&nodes)) {
+        let dependencies = dependencies(&nodes);
+        for ((node, is_critical), after) in
+            nodes.iter().zip(on_longest_chain(&dependencies)).zip(dependencies)
+        {
             match node {
                 Node::Arrival((_, event)) => graph.wait_for(&after, event)?,
                 Node::Departure((_, event)) => graph.record(&after, event)?,
@@ -120,6 +123,9 @@ impl Modules {
                     let add =
                         || unsafe { graph.launch(&after, &function, [launch.grid, launch.block], &args) };
                     trace::named(name, add)?;
+                    if is_critical {
+                        graph.favor()?;
+                    }
                 }
             }
         }
@@ -157,6 +163,19 @@ fn dependencies(nodes: &[Node<'_>]) -> Vec<Vec<usize>> {
     (0..nodes.len()).map(direct).collect()
 }
 
+/// For each node, whether no chain of nodes is longer than one through it. Such a chain decides a frame's latency.
+fn on_longest_chain(dependencies: &[Vec<usize>]) -> Vec<bool> {
+    let (mut before, mut after) = (vec![0; dependencies.len()], vec![0; dependencies.len()]);
+    for (node, earlier) in dependencies.iter().enumerate() {
+        before[node] = earlier.iter().map(|earlier| before[*earlier] + 1).max().unwrap_or(0);
+    }
+    for (node, earlier) in dependencies.iter().enumerate().rev() {
+        earlier.iter().for_each(|earlier| after[*earlier] = after[*earlier].max(after[node] + 1));
+    }
+    let longest = before.iter().copied().max().unwrap_or(0);
+    before.iter().zip(after).map(|(before, after)| before + after == longest).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use vergence_core::Size;
@@ -177,5 +196,6 @@ mod tests {
         let commands: Vec<_> =
             kernels.commands.iter().map(|(_, command)| Node::Command("", command)).collect();
         assert_eq!(dependencies(&commands), [vec![], vec![0], vec![0], vec![1], vec![3, 2]]);
+        assert_eq!(on_longest_chain(&dependencies(&commands)), [true, true, false, true, true]);
     }
 }

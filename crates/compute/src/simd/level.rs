@@ -103,7 +103,7 @@ instruction_sets! {
     // Counting the bits of bytes and their dot products came with Ice Lake and Zen 4. Older AVX-512 also slows the clock.
     #[cfg(target_arch = "x86_64")]
     Avx512, "avx512", __m512i,
-        ["avx512bw", "avx512dq", "avx512vl", "avx512vbmi", "avx512bitalg", "avx512vnni", "bmi1", "bmi2", "lzcnt", "popcnt"];
+        ["avx512bw", "avx512cd", "avx512dq", "avx512vl", "avx512vbmi", "avx512bitalg", "avx512vnni", "bmi1", "bmi2", "lzcnt", "popcnt"];
     #[cfg(target_arch = "aarch64")]
     Neon, "neon", uint8x16_t, ["neon"];
 }

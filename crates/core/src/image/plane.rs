@@ -85,14 +85,14 @@ impl<T: Pod> Plane<T> {
     }
 
     /// The element at `(x, y)`, or `None` outside the plane.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, x: isize, y: isize) -> Option<T> {
         let (x, y) = (x as usize, y as usize);
         (x < self.size.width && y < self.size.height).then(|| self[(x, y)])
     }
 
     /// The element nearest to `(x, y)`: the border repeats outward.
-    #[inline]
+    #[inline(always)]
     pub fn clamped(&self, x: isize, y: isize) -> T {
         let clamp = |at: isize, length: usize| (at.max(0) as usize).min(length - 1);
         self[(clamp(x, self.size.width), clamp(y, self.size.height))]

@@ -1,0 +1,1 @@
+"""What makes the learned matcher's weights. See README.md."""
