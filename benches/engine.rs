@@ -35,7 +35,7 @@ fn frames(criterion: &mut Criterion) {
             bencher.iter(|| engine.process(left.view(), right.view()).unwrap())
         });
     };
-    for matcher in [Matcher::Ssd, Matcher::Sgm] {
+    for matcher in [Matcher::Ssd, Matcher::Sgm, Matcher::Learned] {
         for preset in [Preset::Fast, Preset::Balanced, Preset::Accurate] {
             let mut config = config();
             (config.settings.matcher, config.settings.preset) = (matcher, preset);

@@ -4,6 +4,7 @@
 struct Anchor {
     bool counts;
     float x, parallax, ground;
+    Way way;
 };
 
 struct View {
@@ -26,7 +27,7 @@ struct View {
 #pragma unroll
         for (int rows = -CORNER_ROWS; rows <= CORNER_ROWS; rows++) nearest = max(nearest, at(rows) == UNMEASURED ? -1 : at(rows));
         if (level == UNMEASURED && nearest >= 0) level = nearest;
-        return {level != UNMEASURED, middle_px(way.column), setup.parallax_of(level), ground(way.column, way.row)};
+        return {level != UNMEASURED, middle_px(way.column), setup.parallax_of(level), ground(way.column, way.row), way};
     }
 
     INLINE bool lies(Anchor anchor) const {
@@ -87,7 +88,19 @@ struct View {
         float rows = (float)outline.rows[0] + (float)outline.rows[1];
         bool is_band = tilt <= setup.step && rows * setup.baseline <= (both ? TWO_ENDS_THICKEST : ONE_END_THICKEST) * setup.robot_height * parallax &&
                        outlined >= (both ? TWO_ENDS_OUTLINED_PERCENT : ONE_END_OUTLINED_PERCENT) * length;
-        return is_band ? Band{parallax, both ? TWO_ENDS : ONE_END} : none;
+        if (!is_band) return none;
+        float left_lead = lead(left), levels = (left_lead + share * (lead(right) - left_lead)) * (float)LEVELS_PER_PIXEL;
+        return {parallax, (u16)(both ? TWO_ENDS : ONE_END), (u16)clamp(levels, 0.0f, 65535.0f)};
+    }
+
+    INLINE float lead(Anchor anchor) const {
+        float nearest = anchor.parallax;
+#pragma unroll
+        for (int i = 0; i < STRIP_PX; i++) {
+            Match found = matches.clamped(anchor.way.column * STRIP_PX - STRIP_PX / 2 + 2 * i, anchor.way.row + outline.rows[1] + LEG_ROWS);
+            if (is_valid(found) & (setup.parallax(found) < SAME_THING * anchor.parallax)) nearest = fmaxf(nearest, setup.parallax(found));
+        }
+        return nearest - anchor.parallax;
     }
 
     INLINE Band by_foot() const {

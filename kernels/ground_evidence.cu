@@ -74,7 +74,7 @@ KERNEL void map_surface(Setup setup, int probes, Plane<Stance> poses, Plane<Matc
 struct Point {
     bool counts;
     Vec3 at;
-    float dx, dy, pixel, spread, noise;
+    float dx, dy, pixel, before, beyond, noise;
 
     INLINE u32 area(u32 pixels) const { return (u32)(fminf(pixel * pixel * ((float)pixels * AREA_STEPS_PER_M2), MOST_AREA_STEPS) + 1.0f); }
 };
@@ -91,7 +91,8 @@ struct Ballot {
         float pixel = setup.baseline / parallax, spread = sigma / parallax, fall = -dot(pose.up, ray) * pixel;
         float dx = dot(pose.forward, ray) * pixel, dy = dot(pose.left, ray) * pixel;
         Vec3 at = {setup.camera_x + dx, setup.camera_y + dy, pose.height - fall};
-        return {parallax >= LEAST_PARALLAX_PX && at.z <= setup.robot_height, at, dx, dy, pixel, spread, LOWEST_SIGMAS * spread * fall};
+        return {parallax >= LEAST_PARALLAX_PX && at.z <= setup.robot_height, at, dx, dy, pixel, SIGMAS_BEFORE * spread, SIGMAS_BEYOND * spread,
+                LOWEST_SIGMAS * spread * fall};
     }
 
     // Whether a point lies more than `least` over its cell's ground, or `unseen` if there is none.
@@ -123,12 +124,12 @@ struct Ballot {
             if (vote.area) atomicAdd(&sums->area, vote.area);
             if (vote.blank) atomicAdd(&sums->blank, vote.blank);
         }
-        float cells = SIGMAS_BEYOND * point.spread * fmaxf(fabsf(point.dx), fabsf(point.dy)) * setup.cells_per_m;
+        float cells = fmaxf(point.before, point.beyond) * fmaxf(fabsf(point.dx), fabsf(point.dy)) * setup.cells_per_m;
         int steps = (int)fminf(cells + 1.0f, (float)MOST_SMEAR);
         u32 slice = 1u << (u32)clamp(point.at.z * (float)SLICES / setup.robot_height, 0.0f, (float)(SLICES - 1));
         Votes* last = nullptr;
         for (int step = -steps; step <= steps; step++) {
-            float share = (step < 0 ? SIGMAS_BEFORE : SIGMAS_BEYOND) * point.spread * ((float)step / (float)steps);
+            float share = (step < 0 ? point.before : point.beyond) * ((float)step / (float)steps);
             Votes* sums = setup.cell(votes, point.at.x + share * point.dx, point.at.y + share * point.dy);
             if (sums && sums != last) atomicAdd(&sums->pixels, vote.pixels), atomicOr(&sums->slices, slice);
             last = sums;
@@ -139,6 +140,8 @@ struct Ballot {
         if (band.may_stand()) {
             Point found = point(x, y, band.parallax, BAND_SIGMA_PX);
             if (found.counts && (band.kind == FOOT || is_over(found, setup.step, true))) {
+                float lead = (float)band.lead * (1.0f / LEVELS_PER_PIXEL);
+                found.before = fmaxf(found.before, lead / (band.parallax + lead));
                 cast(found, {band.kind == TWO_ENDS ? found.area(STRIP_PX) : 0u, STRIP_PX, STRIP_PX});
             }
         }
@@ -153,9 +156,10 @@ struct Ballot {
         bool is_near = is_too_near(match);
         if (!is_near && !(is_valid(match) && band.kind == TEXTURED)) return;
         Point found = point((float)x, (float)y, setup.parallax(match), is_near ? NEAR_SIGMA_PX : own_sigma_px(match));
-        if (found.counts && found.at.z >= fmaxf(found.noise, LOWEST_STEP * setup.step) && (is_near || is_overhead(found) || is_steep(found))) {
-            cast(found, {found.area(ROW_STRIDE), ROW_STRIDE, 0});
-        }
+        if (!(found.counts && found.at.z >= fmaxf(found.noise, LOWEST_STEP * setup.step))) return;
+        if (is_overhead(found)) found.beyond = fmaxf(found.beyond, SIGMAS_BEYOND * OVERHANG_SIGMA_PX / setup.parallax(match));
+        else if (!is_near && !is_steep(found)) return;
+        cast(found, {found.area(ROW_STRIDE), ROW_STRIDE, 0});
     }
 };
 

@@ -19,7 +19,7 @@ enum Kind { TEXTURED, BLANK, FOOT, ONE_END, TWO_ENDS };
 
 struct __align__(8) Band {
     float parallax;
-    u32 kind;
+    u16 kind, lead;
 
     INLINE bool may_stand() const { return kind >= FOOT; }
 };

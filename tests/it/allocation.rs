@@ -60,7 +60,7 @@ fn allocations(matcher: Matcher, preset: Preset, frames: usize) -> usize {
 #[test]
 fn frames_allocate_nothing() {
     alone(&[], || {
-        for matcher in [Matcher::Ssd, Matcher::Sgm] {
+        for matcher in [Matcher::Ssd, Matcher::Sgm, Matcher::Learned] {
             for preset in [Preset::Fast, Preset::Balanced, Preset::Accurate] {
                 assert_eq!(allocations(matcher, preset, 8), 0, "{matcher:?} {preset:?}");
             }

@@ -67,11 +67,22 @@ fn faults(name: &str, rows: &[Row], is_chosen: impl Fn(&Row) -> bool) -> Vec<Str
 
 #[test]
 fn one_hazard_of_each_kind_is_avoided() {
+    avoid_one_of_each(&HazardKind::ALL, &Settings::default());
+}
+
+/// A network likes to give level bars the disparity of the ground behind them.
+#[test]
+fn the_learned_matcher_erases_no_bar() {
+    let kinds = [HazardKind::Boom, HazardKind::Railing, HazardKind::Gate];
+    avoid_one_of_each(&kinds, &Settings::from_toml("matcher = 'learned'").unwrap());
+}
+
+fn avoid_one_of_each(kinds: &[HazardKind], settings: &Settings) {
     println!("{:24}{}", "", Score::HEADING);
-    let rows = HazardKind::ALL.iter().enumerate().map(|(index, &kind)| {
+    let rows = kinds.iter().enumerate().map(|(index, &kind)| {
         // The floors take turns. Most scenes are broadside, where level edges give no disparity.
         let (floor, seed) = (Floor::ALL[index % Floor::ALL.len()], u64::from(index % 5 == 1));
-        score_row(kind, floor, seed..seed + 1, &Settings::default())
+        score_row(kind, floor, seed..seed + 1, settings)
     });
     let rows: Vec<_> = rows.collect();
     let faults = faults("all", &rows, |_| true);

@@ -1,4 +1,4 @@
-//! What the semi-global matcher must get right, on rendered planes.
+//! What the semi-global and the learned matcher must get right, on rendered planes.
 //!
 //! The tests use the default preset. Set `VERGENCE_TEST_PRESET` and pass `--nocapture` to measure another.
 
@@ -85,13 +85,39 @@ impl Matched {
     }
 }
 
+/// Makes a test for each of the two matchers from functions that take its setting.
+macro_rules! for_both_matchers {
+    ($($case:ident),* $(,)?) => {
+        mod sgm {
+            $(#[test] fn $case() { super::$case("matcher = 'sgm'") })*
+        }
+        mod learned {
+            $(#[test] fn $case() { super::$case("matcher = 'learned'") })*
+        }
+    };
+}
+
+for_both_matchers!(
+    a_plane_nearer_than_the_range_is_missing_with_a_warning,
+    stripes_are_ambiguous,
+    a_noisy_or_clipped_sky_is_missing,
+    black_pixels_keep_their_disparity,
+    the_left_edge_has_no_blind_band,
+    zero_and_negative_disparities_are_measured,
+    the_widest_range_reaches_its_far_end,
+    a_darker_camera_makes_little_difference,
+    a_pole_four_pixels_wide_is_found,
+    a_slanted_plane_is_measured_to_a_tenth_of_a_pixel,
+    fractions_are_not_pulled_toward_whole_pixels,
+    what_the_right_camera_cannot_see_is_missing,
+);
+
 fn because(reason: Reason) -> impl Fn(&Matched, usize) -> bool {
     move |found, at| found.reason[at] == reason as u8
 }
 
-#[test]
-fn a_plane_nearer_than_the_range_is_missing_with_a_warning() {
-    let found = matched(&Planes::new([Facet::facing(100.0)]), SIZE, "disparities = 64");
+fn a_plane_nearer_than_the_range_is_missing_with_a_warning(matcher: &str) {
+    let found = matched(&Planes::new([Facet::facing(100.0)]), SIZE, &format!("{matcher}\ndisparities = 64"));
     assert!(found.percent(WHOLE, WHOLE, Matched::present) < 1.0);
     assert!(found.percent(WHOLE, WHOLE, because(Reason::OutOfRange)) > 50.0);
     assert_eq!(found.warnings, ["too_near"]);
@@ -103,7 +129,7 @@ fn no_matcher_measures_or_fills_a_bar_a_pole_or_a_hand_that_is_too_near() {
     let near =
         things.clone().map(|(columns, rows, disparity)| Facet::facing(disparity).columns(columns).rows(rows));
     let pair = Planes::new([Facet::slanted(5.0, 0.0, 0.1)].into_iter().chain(near)).render(480, 160);
-    for matcher in ["sgm", "ssd"] {
+    for matcher in ["sgm", "ssd", "learned"] {
         for preset in ["fast", "balanced", "accurate"] {
             let settings = format!("matcher = '{matcher}'\npreset = '{preset}'\ndisparities = 64");
             let found = process(&mut engine(Size::new(480, 160), &settings).unwrap(), &pair);
@@ -116,68 +142,67 @@ fn no_matcher_measures_or_fills_a_bar_a_pole_or_a_hand_that_is_too_near() {
     }
 }
 
-#[test]
-fn stripes_are_ambiguous() {
+fn stripes_are_ambiguous(matcher: &str) {
     for (disparity, noise) in [(21.0, 1.0), (40.0, 0.0), (37.5, 3.0)] {
         let mut planes =
             Planes::new([Facet::facing(disparity).pattern(Pattern::Stripes { period_px: 16.0 })]);
         planes.noise = noise;
-        let found = matched(&planes, SMALL, "");
+        let found = matched(&planes, SMALL, matcher);
         assert!(found.percent(WHOLE, WHOLE, Matched::wrong) < 2.0);
         assert!(found.percent(WHOLE, WHOLE, because(Reason::Ambiguous)) > 50.0);
     }
 }
 
-#[test]
-fn a_noisy_or_clipped_sky_is_missing() {
+fn a_noisy_or_clipped_sky_is_missing(matcher: &str) {
     for (gray, noise, most) in [(200, 2.0, 1.0), (255, 0.0, 10.0)] {
         let sky = Facet::facing(0.0).rows(0..161).pattern(Pattern::Flat(gray));
         let mut planes = Planes::new([Facet::facing(20.0), sky]);
         planes.noise = noise;
-        let found = matched(&planes, Size::new(640, 240), "");
+        let found = matched(&planes, Size::new(640, 240), matcher);
         assert!(found.percent(WHOLE, 0..161, Matched::present) <= most);
         assert!(found.percent(WHOLE, 0..161, because(Reason::NoTexture)) > 75.0);
         assert!(found.percent(24..640, 161..240, Matched::right) > 97.0);
     }
 }
 
-#[test]
-fn black_pixels_keep_their_disparity() {
+fn black_pixels_keep_their_disparity(matcher: &str) {
     let clipped = Facet::facing(12.0).pattern(Pattern::Noise { contrast: 4.0 });
     let square = Facet::facing(12.0).columns(100..112).rows(50..62).pattern(Pattern::Flat(0));
     let mut planes = Planes::new([clipped, square]);
     planes.noise = 0.0;
     let pair = planes.render(SMALL.width, SMALL.height);
-    let found = process(&mut engine(SMALL, "").unwrap(), &pair);
+    let found = process(&mut engine(SMALL, matcher).unwrap(), &pair);
     let black = found.percent(16..320, WHOLE, |_, at| pair.left[at] == 0);
     assert!(black > 5.0);
     assert!(found.percent(16..320, WHOLE, |found, at| pair.left[at] == 0 && found.right(at)) > 0.99 * black);
     assert_eq!(found.percent(100..112, 50..62, Matched::right), 100.0);
 }
 
-#[test]
-fn the_left_edge_has_no_blind_band() {
-    let found = matched(&Planes::new([Facet::facing(5.0)]), SMALL, "disparities = 128");
+fn the_left_edge_has_no_blind_band(matcher: &str) {
+    let found = matched(&Planes::new([Facet::facing(5.0)]), SMALL, &format!("{matcher}\ndisparities = 128"));
     assert!(found.percent(8..16, WHOLE, Matched::right) > 99.0);
     assert!(found.percent(16..128, WHOLE, Matched::right) > 99.5);
     assert!(found.percent(0..8, WHOLE, Matched::wrong) < 5.0);
 }
 
-#[test]
-fn zero_and_negative_disparities_are_measured() {
+fn zero_and_negative_disparities_are_measured(matcher: &str) {
     let planes = Planes::new([Facet::facing(-6.0), Facet::facing(0.0).rows(80..160)]);
-    let found = matched(&planes, SMALL, "min_disparity = -16\ndisparities = 64");
+    let found = matched(&planes, SMALL, &format!("{matcher}\nmin_disparity = -16\ndisparities = 64"));
     for rows in [0..78, 82..160] {
         assert!(found.percent(0..310, rows, Matched::right) > 99.0);
     }
     assert!(
-        matched(&Planes::new([Facet::facing(0.0)]), SMALL, "").percent(WHOLE, WHOLE, Matched::right) > 99.0
+        matched(&Planes::new([Facet::facing(0.0)]), SMALL, matcher).percent(WHOLE, WHOLE, Matched::right)
+            > 99.0
     );
 }
 
-#[test]
-fn the_widest_range_reaches_its_far_end() {
-    let found = matched(&Planes::new([Facet::facing(507.0)]), Size::new(640, 48), "disparities = 512");
+fn the_widest_range_reaches_its_far_end(matcher: &str) {
+    let found = matched(
+        &Planes::new([Facet::facing(507.0)]),
+        Size::new(640, 48),
+        &format!("{matcher}\ndisparities = 512"),
+    );
     assert!(found.percent(516..640, WHOLE, Matched::right) > 99.0);
 }
 
@@ -247,54 +272,91 @@ fn every_option_changes_the_output() {
     }
 }
 
-#[test]
-fn a_darker_camera_makes_little_difference() {
+fn a_darker_camera_makes_little_difference(matcher: &str) {
     let mut planes =
         Planes::new([Facet::slanted(5.0, 0.03, 0.04), Facet::facing(30.0).columns(120..200).rows(40..120)]);
     let mut missed = |right_gain| {
         planes.right_gain = right_gain;
-        matched(&planes, SMALL, "").percent(WHOLE, WHOLE, |found, at| found.visible[at] && !found.right(at))
+        matched(&planes, SMALL, matcher)
+            .percent(WHOLE, WHOLE, |found, at| found.visible[at] && !found.right(at))
     };
     let (equal, darker) = (missed(1.0), missed(0.7));
     assert!(equal < 2.0 && darker < equal + 0.5);
 }
 
-#[test]
-fn a_pole_four_pixels_wide_is_found() {
+fn a_pole_four_pixels_wide_is_found(matcher: &str) {
     for (x, disparity) in [(100, 30.0), (101, 31.0), (202, 20.0), (203, 45.0), (150, 33.25), (151, 12.7)] {
         let planes = Planes::new([Facet::facing(4.0), Facet::facing(disparity).columns(x..x + 4)]);
-        let found = matched(&planes, SMALL, "");
+        let found = matched(&planes, SMALL, matcher);
         assert!(found.percent(x..x + 4, WHOLE, Matched::right) > 50.0);
     }
 }
 
-#[test]
-fn a_slanted_plane_is_measured_to_a_tenth_of_a_pixel() {
+fn a_slanted_plane_is_measured_to_a_tenth_of_a_pixel(matcher: &str) {
     for (per_column, per_row) in [(0.04, 0.03), (0.005, 0.002), (-0.02, 0.15)] {
-        let found = matched(&Planes::new([Facet::slanted(12.0, per_column, per_row)]), SMALL, "");
+        let found = matched(&Planes::new([Facet::slanted(12.0, per_column, per_row)]), SMALL, matcher);
         assert!(found.percent(48..320, WHOLE, Matched::right) > 99.0);
         assert!(found.error_px().1 < 0.12);
     }
 }
 
-#[test]
-fn fractions_are_not_pulled_toward_whole_pixels() {
+fn fractions_are_not_pulled_toward_whole_pixels(matcher: &str) {
     for disparity in [10.125, 10.25, 10.5, 10.75] {
-        let (bias, _) = matched(&Planes::new([Facet::facing(disparity)]), SMALL, "").error_px();
+        let (bias, _) = matched(&Planes::new([Facet::facing(disparity)]), SMALL, matcher).error_px();
         assert!(bias.abs() < 0.05);
     }
 }
 
-#[test]
-fn what_the_right_camera_cannot_see_is_missing_and_edges_are_unsure() {
-    let found = matched(&Planes::new([Facet::facing(6.0), Facet::facing(30.0).columns(160..240)]), SMALL, "");
+fn what_the_right_camera_cannot_see_is_missing(matcher: &str) {
+    let found =
+        matched(&Planes::new([Facet::facing(6.0), Facet::facing(30.0).columns(160..240)]), SMALL, matcher);
     assert!(found.percent(140..156, WHOLE, Matched::present) < 5.0);
     assert!(found.percent(140..156, WHOLE, because(Reason::Occluded)) > 30.0);
     assert_eq!(
         found.percent(WHOLE, WHOLE, |found, at| (found.reason[at] == 0) == (found.confidence[at] > 0)),
         100.0
     );
+}
+
+#[test]
+fn sgm_is_unsure_at_edges() {
+    let found = matched(&Planes::new([Facet::facing(6.0), Facet::facing(30.0).columns(160..240)]), SMALL, "");
     let sure = |found: &Matched, at: usize| found.confidence[at] > 128;
     assert!(found.percent(180..220, 16..144, sure) > 90.0);
     assert!(found.percent(238..242, WHOLE, sure) < 10.0);
+}
+
+#[test]
+fn the_learned_matcher_has_three_presets_and_follows_sgm_s_settings() {
+    let planes = Planes::new([Facet::facing(6.0), Facet::facing(30.0).columns(100..150)]);
+    let with = |option: &str| matched(&planes, Size::new(190, 61), &format!("matcher = 'learned'\n{option}"));
+    let [fast, balanced, accurate] =
+        ["fast", "balanced", "accurate"].map(|name| with(&format!("preset = '{name}'")));
+    assert!(fast.percent(WHOLE, WHOLE, |found, at| found.visible[at] && !found.right(at)) < 3.0);
+    assert!(fast != balanced && with("sgm.jump_penalty = 20") != balanced);
+    assert!(balanced.percent(80..96, WHOLE, Matched::present) < 5.0);
+    assert!(
+        accurate.percent(80..96, WHOLE, |found, at| because(Reason::Filled)(found, at) && found.right(at))
+            > 90.0
+    );
+    assert!(accurate.percent(WHOLE, WHOLE, Matched::present) > 99.0);
+}
+
+#[test]
+fn the_learned_confidence_is_the_chance_of_being_within_a_pixel() {
+    let faint = |facet: Facet| facet.pattern(Pattern::Noise { contrast: 0.06 });
+    let slats = (0..8).map(|i| faint(Facet::facing(14.0 + i as f32)).columns(40 + 33 * i..52 + 33 * i));
+    let mut planes = Planes::new(std::iter::once(faint(Facet::slanted(5.0, 0.01, 0.02))).chain(slats));
+    planes.noise = 2.0;
+    let found = matched(&planes, SMALL, "matcher = 'learned'");
+    for confidences in [128..230, 230..256] {
+        let pixels = (0..SMALL.pixels()).filter(|at| confidences.contains(&u32::from(found.confidence[*at])));
+        let (count, right) =
+            (pixels.clone().count() as f64, pixels.clone().filter(|at| found.right(*at)).count() as f64);
+        let promised = pixels.map(|at| f64::from(found.confidence[at]) / 255.0).sum::<f64>();
+        assert!(
+            count > 500.0 && (right - promised).abs() < 0.12 * count,
+            "{right} and {promised} of {count}"
+        );
+    }
 }

@@ -186,23 +186,20 @@ pub(super) fn trial(
             .filter(|&plane| lattice.admit(setup, floor, plane).is_some())
     };
     let Some(plane) = (0..DRAWS).find_map(admissible) else { return Trial::default() };
-    let (gauge, mut on, mut behind) = (Gauge::new(setup, lattice, plane), [0; COLUMNS], [0; COLUMNS]);
+    let (gauge, mut on, mut behind) = (Gauge::new(setup, lattice, plane), [0.0; COLUMNS], [0.0; COLUMNS]);
     vectorized!(|_| {
         for (row, levels) in samples.as_slice().as_chunks::<COLUMNS>().0.iter().enumerate() {
             for column in 0..COLUMNS {
                 let parallax = setup.parallax_base + gauge.level(column, row) * (1.0 / LEVELS);
-                let mut votes = 1;
-                for more in 2..=MOST_VOTES {
-                    votes += i32::from(parallax * (1.0 / VOTE_PX) >= more as f32);
-                }
+                let votes = (parallax * (1.0 / VOTE_PX)).max(1.0).min(MOST_VOTES as f32).floor();
                 let [is_on, is_behind] = gauge.compare(column, row, levels[column]);
-                on[column] += if is_on { votes } else { 0 };
-                behind[column] += if is_behind { votes } else { 0 };
+                on[column] += if is_on { votes } else { 0.0 };
+                behind[column] += if is_behind { votes } else { 0.0 };
             }
         }
     });
     let columns: [_; COLUMNS] =
-        std::array::from_fn(|column| [on[column], behind[column]].map(|votes| weight(column) * votes));
+        std::array::from_fn(|column| [on[column], behind[column]].map(|votes| weight(column) * votes as i32));
     // What lies lower speaks against a plane only in the columns that show the plane. So a walkway may have a
     // street beside it.
     let support: i32 = columns.iter().map(|[on, _]| FOR * on).sum();

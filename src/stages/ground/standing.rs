@@ -8,7 +8,7 @@ use vergence_core::image::Plane;
 use super::frames::{Place, Setup, Stance, Vec3, dot};
 use super::smooth::{Band, Kind, STRIP_PX, UNMEASURED, middle_px};
 use super::surface::Patch;
-use crate::stages::matching::Match;
+use crate::stages::matching::{LEVELS_PER_PIXEL, Match};
 use crate::stages::noise::{SIGMA_PX, own_sigma_px};
 
 /// Only every second row of matches is read.
@@ -31,6 +31,8 @@ const STEEP_GRADE: f32 = 0.3;
 /// The deviation of a band's parallax, and of the coarse one of what is too near.
 const BAND_SIGMA_PX: f32 = 1.5 * SIGMA_PX;
 const NEAR_SIGMA_PX: f32 = 2.0;
+/// An overhang is seen edge on, so a sure match of it says no more about its far edge than the least sure one.
+const OVERHANG_SIGMA_PX: f32 = own_sigma_px(0);
 /// A thing may reach this many deviations beyond a point of it, and this many in front. Its front is seen
 /// by many pixels, while its top is seen edge on.
 const SIGMAS_BEYOND: f32 = 2.0;
@@ -47,7 +49,7 @@ pub(crate) const SLICES: u32 = 12;
 
 pub(super) fn define(launch: &mut Launch) {
     constants!(launch; ROW_STRIDE, AREA_STEPS_PER_M2, MOST_AREA_STEPS, LOWEST_STEP, LOWEST_SIGMAS, LEAST_PARALLAX_PX);
-    constants!(launch; DEEPEST_FOOT, NEAR_FOOT, GAP, STEEP_GRADE, BAND_SIGMA_PX, NEAR_SIGMA_PX);
+    constants!(launch; DEEPEST_FOOT, NEAR_FOOT, GAP, STEEP_GRADE, BAND_SIGMA_PX, NEAR_SIGMA_PX, OVERHANG_SIGMA_PX);
     constants!(launch; SIGMAS_BEYOND, SIGMAS_BEFORE, MOST_SMEAR, OBSTACLE_STEPS2, OBSTACLE_PIXELS, DOUBT_PIXELS, SLICES);
 }
 
@@ -82,8 +84,9 @@ struct Point {
     way: [f32; 2],
     /// The side of a pixel there.
     pixel: f32,
-    /// The deviation of its distance, as a share of that.
-    spread: f32,
+    /// How far the thing may reach in front of it and beyond it, as shares of its distance.
+    before: f32,
+    beyond: f32,
     /// The height that its noise may give to a point of the ground.
     noise: f32,
 }
@@ -128,6 +131,8 @@ impl Ballot<'_> {
         {
             let pixels = STRIP_PX as u32;
             let area = if band.kind == Kind::TWO_ENDS { point.area(pixels) } else { 0 };
+            let lead = f32::from(band.lead) * (1.0 / LEVELS_PER_PIXEL as f32);
+            let point = Point { before: point.before.max(lead / (band.parallax + lead)), ..point };
             self.cast(votes, &point, Votes { area, pixels, blank: pixels, slices: 0 });
         }
         if level != UNMEASURED
@@ -145,8 +150,15 @@ impl Ballot<'_> {
         if (is_near || found.is_valid() && Band::at(self.bands, (x, y)).kind == Kind::TEXTURED)
             && let Some(point) = self.point([x as f32, y as f32], self.setup.parallax(found), sigma_px)
             && point.at[2] >= point.noise.max(LOWEST_STEP * self.setup.step)
-            && (is_near || self.is_overhead(&point) || self.is_steep(&point))
+            && let is_overhead = self.is_overhead(&point)
+            && (is_near || is_overhead || self.is_steep(&point))
         {
+            let unseen = if is_overhead {
+                SIGMAS_BEYOND * OVERHANG_SIGMA_PX / self.setup.parallax(found)
+            } else {
+                0.0
+            };
+            let point = Point { beyond: point.beyond.max(unseen), ..point };
             let pixels = ROW_STRIDE as u32;
             self.cast(votes, &point, Votes { area: point.area(pixels), pixels, ..Votes::default() });
         }
@@ -164,7 +176,8 @@ impl Ballot<'_> {
             at,
             way,
             pixel,
-            spread,
+            before: SIGMAS_BEFORE * spread,
+            beyond: SIGMAS_BEYOND * spread,
             noise: LOWEST_SIGMAS * spread * fall,
         })
     }
@@ -207,11 +220,10 @@ impl Ballot<'_> {
             let sums = &mut votes[cell];
             (sums.area, sums.blank) = (sums.area.wrapping_add(vote.area), sums.blank + vote.blank);
         }
-        let cells = SIGMAS_BEYOND * point.spread * dx.abs().max(dy.abs()) * setup.cells_per_m;
+        let cells = point.before.max(point.beyond) * dx.abs().max(dy.abs()) * setup.cells_per_m;
         let (steps, mut last) = ((cells + 1.0).min(MOST_SMEAR as f32) as i32, None);
         for step in -steps..=steps {
-            let sigmas = if step < 0 { SIGMAS_BEFORE } else { SIGMAS_BEYOND };
-            let share = sigmas * point.spread * (step as f32 / steps as f32);
+            let share = if step < 0 { point.before } else { point.beyond } * (step as f32 / steps as f32);
             let cell = setup.cell(votes, x + share * dx, y + share * dy);
             if let Some(cell) = cell.filter(|_| cell != last) {
                 let sums = &mut votes[cell];

@@ -152,7 +152,7 @@ impl Survey<'_> {
         let (step_share, mut fit) = (self.setup.step / self.pose.height, Fit::default());
         for j in 0..self.probes {
             for i in 0..self.probes {
-                let out = stretch * offset((i + j) % self.probes);
+                let out = stretch * offset(if i + j < self.probes { i + j } else { i + j - self.probes });
                 let point = [
                     place.x + offset(i) + out * place.out_x,
                     place.y + offset(j) + out * place.out_y,

@@ -18,7 +18,10 @@ fn a_plane_is_fitted_at_the_end_of_the_widest_range_with_every_gate_open() {
     for (weight, rows_first) in [(1 << 8, false), (1 << 19, true)] {
         let mut plan = Plan::default();
         let network = Network { range, quarters: size, tables: weights::tables(&mut plan) };
-        let chosen = given(&mut plan, Plane::from_fn(size, |x, y| Choice { level: level(x, y), weight, gates: [127; 4] }));
+        let chosen = given(
+            &mut plan,
+            Plane::from_fn(size, |x, y| Choice { level: level(x, y), weight, gates: [127; 4] }),
+        );
         let fitted = planes::add(&mut plan, network, chosen, rows_first);
         let fitted = run_everywhere(plan).get(fitted);
         let errors = Plane::from_fn(size, |x, y| (i32::from(fitted[(x, y)]) - level(x, y)).abs());
@@ -29,14 +32,21 @@ fn a_plane_is_fitted_at_the_end_of_the_widest_range_with_every_gate_open() {
 /// Noise takes every branch, and the widths cross those of a warp's tiles and of a word of bits.
 #[test]
 fn backends_agree_on_noise() {
-    for (size, range) in [(Size::new(139, 9), Range { min: -9, count: 300 }), (Size::new(9, 70), Range { min: 2, count: 1 })] {
+    for (size, range) in
+        [(Size::new(139, 9), Range { min: -9, count: 300 }), (Size::new(9, 70), Range { min: 2, count: 1 })]
+    {
         let (mut plan, random) = (Plan::default(), noise::<Match>(size, 3));
         let rgb = [1, 2].map(|seed| given(&mut plan, noise(size, seed)));
         let gray = crate::stages::gray::add(&mut plan, rgb);
         let plausible = |x: usize, y: usize| {
             let Match { level, reason, confidence } = random[(x, y)];
-            let reason = if (20..100).contains(&x) || y > 5 { 1 + reason % 6 } else { reason % 14 / 2 % 4 * 2 };
-            Match { level: level % ((range.count as u16 - 1) * LEVELS_PER_PIXEL as u16 + 1), reason, confidence }
+            let reason =
+                if (20..100).contains(&x) || y > 5 { 1 + reason % 6 } else { reason % 14 / 2 % 4 * 2 };
+            Match {
+                level: level % ((range.count as u16 - 1) * LEVELS_PER_PIXEL as u16 + 1),
+                reason,
+                confidence,
+            }
         };
         let sgm = given(&mut plan, Plane::from_fn(size, plausible));
         let found = add(&mut plan, rgb, gray, sgm, range, Preset::Accurate);

@@ -100,7 +100,7 @@ impl Scene<'_> {
         let (level, mut best) = (scale.saturating_sub(1), (0, 0));
         for turn in 0..COSINES.len() {
             let (dx, dy) = toward(turn, ridge::reach(scale));
-            let sum = self.saliences.at(level, x + dx, y + dy) + self.saliences.at(level, x - dx, y - dy);
+            let sum = self.saliences.near(level, x + dx, y + dy) + self.saliences.near(level, x - dx, y - dy);
             best = if sum > best.0 { (sum, turn) } else { best };
         }
         (i32::from(best.0) / 2, best.1)
@@ -110,8 +110,8 @@ impl Scene<'_> {
     #[inline(always)]
     pub fn cues(&self, ridge: Ridge, upright_below: i32, x: isize, y: isize) -> (Cues, Option<Inputs>) {
         let (scale, height, (dx, dy)) = (ridge.scale(), ridge.height(), ridge.side());
-        let here = |level: usize| self.looks.at(level, x, y);
-        let across = |level: usize, steps: isize| self.looks.at(level, x + steps * dx, y + steps * dy);
+        let here = |level: usize| self.looks.near(level, x, y);
+        let across = |level: usize, steps: isize| self.looks.near(level, x + steps * dx, y + steps * dy);
         let (center, nearby, area) = (here(scale.min(2)), here(LEVELS - 2), here(LEVELS - 1));
         let (one, other) = (across(scale + 1, 1), across(scale + 1, -1));
         let (far_one, far_other) = (across(scale + 2, 2), across(scale + 2, -2));

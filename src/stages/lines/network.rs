@@ -6,6 +6,7 @@
 use std::sync::LazyLock;
 
 use bytemuck::{Pod, Zeroable};
+use vergence_compute::simd::{Simd, Vector, vectorized};
 
 pub(crate) const INPUTS: usize = 40;
 pub(crate) const UNITS: usize = 32;
@@ -31,29 +32,48 @@ pub(crate) static BUILT_IN: LazyLock<Network> =
 
 pub(crate) struct Network {
     pub units: [Unit; UNITS],
-    /// The same numbers with the units side by side, so that all are summed at once.
-    weights: [[i32; UNITS]; INPUTS],
-    biases: [i32; UNITS],
+    /// The same numbers with the units side by side, so that all are summed at once. A word has two inputs' weights.
+    weights: [[u32; UNITS]; INPUTS / 2],
+    biases: [u32; UNITS],
     gains: [i32; UNITS],
 }
 
 impl Network {
     pub fn new(units: [Unit; UNITS]) -> Self {
-        let weights = std::array::from_fn(|input| units.map(|unit| unit.weights[input].into()));
-        Self { units, weights, biases: units.map(|unit| unit.bias), gains: units.map(|unit| unit.gain) }
+        let weights = std::array::from_fn(|pair| units.map(|unit| widened(&unit.weights)[pair]));
+        Self {
+            units,
+            weights,
+            biases: units.map(|unit| unit.bias as u32),
+            gains: units.map(|unit| unit.gain),
+        }
+    }
+
+    pub fn verdict(&self, inputs: &Inputs) -> i32 {
+        vectorized!(|simd| self.verdict_with(simd, inputs))
     }
 
     #[inline(always)]
-    pub fn verdict(&self, inputs: &Inputs) -> i32 {
-        let (mut sums, mut total) = (self.biases, 0_i32);
-        for (weights, input) in self.weights.iter().zip(inputs) {
-            for unit in 0..UNITS {
-                sums[unit] += weights[unit] * i32::from(*input);
+    fn verdict_with<S: Simd>(&self, simd: S, inputs: &Inputs) -> i32 {
+        let (mut sums, mut total, count) = (self.biases, 0_i32, UNITS / Vector::<S, u32>::LANES);
+        let vectors = Vector::slice_mut(simd, &mut sums, count);
+        for (weights, pair) in self.weights.iter().zip(widened(inputs)) {
+            for (sum, weights) in vectors.iter_mut().zip(Vector::slice(simd, weights, count)) {
+                *sum = *sum + weights.dot_halves(Vector::<S, u32>::splat(simd, pair));
             }
         }
         for (sum, gain) in sums.iter().zip(&self.gains) {
-            total = total.wrapping_add((*sum.max(&0) >> UNIT_SHIFT).wrapping_mul(*gain));
+            total = total.wrapping_add(((*sum as i32).max(0) >> UNIT_SHIFT).wrapping_mul(*gain));
         }
         total >> TOTAL_SHIFT
     }
+}
+
+#[inline(always)]
+fn widened(bytes: &Inputs) -> [u32; INPUTS / 2] {
+    let mut halves = [0_i16; INPUTS];
+    for (half, byte) in halves.iter_mut().zip(bytes) {
+        *half = (*byte).into();
+    }
+    bytemuck::cast(halves)
 }

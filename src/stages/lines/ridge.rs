@@ -53,6 +53,12 @@ impl Ridge {
         i32::from((self.0 >> 5) + SCALE_COST * self.scale() as i16)
     }
 
+    /// How far from its pixel the cues look along it and across it.
+    #[inline(always)]
+    pub fn radius(self) -> usize {
+        3 * reach(self.scale()) as usize
+    }
+
     /// Whether the pixel could be paint at all.
     #[inline(always)]
     pub fn is_candidate(self) -> bool {
@@ -115,7 +121,8 @@ fn window<'a>(row: &'a [i16], start: isize, spare: &'a mut [i16; RUN]) -> &'a [i
     if let Some(inside) = row.get(start as usize..).and_then(<[i16]>::first_chunk) {
         return inside;
     }
-    let [first, end] = [0, row.len() as isize].map(|x| (x - start).clamp(0, RUN as isize) as usize);
+    let place = |x: isize| (x - start).clamp(0, RUN as isize) as usize;
+    let (first, end) = (place(0), place(row.len() as isize));
     spare[..first].fill(row[0]);
     spare[first..end].copy_from_slice(&row[(start.max(0) as usize).min(row.len())..][..end - first]);
     spare[end..].fill(row[row.len() - 1]);

@@ -55,10 +55,20 @@ pub(crate) fn visit_candidates(
     mut visit: impl FnMut(usize, (Cues, Option<Inputs>)),
 ) {
     let (width, below) = (scene.looks.size.width, scene.upright_below(y));
+    let mut inner = *scene;
+    (inner.looks.is_inside, inner.saliences.is_inside) = (true, true);
     for start in (0..width).step_by(RUN) {
         let ridges = ridge::search_run(scene.saliences, scales, start as isize, y as isize);
         for (x, ridge) in (start..width).zip(ridges).filter(|(_, ridge)| ridge.is_candidate()) {
-            visit(x, scene.cues(ridge, below, x as isize, y as isize));
+            let room = x.min(y).min(width - 1 - x).min(scene.looks.size.height - 1 - y);
+            visit(
+                x,
+                if room >= ridge.radius() {
+                    inner.cues(ridge, below, x as isize, y as isize)
+                } else {
+                    scene.cues(ridge, below, x as isize, y as isize)
+                },
+            );
         }
     }
 }

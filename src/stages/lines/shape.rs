@@ -18,33 +18,29 @@ impl Scene<'_> {
     pub(super) fn falls(&self, ridge: Ridge, x: isize, y: isize) -> [(i32, i32); 2] {
         let (scale, (dx, dy)) = (ridge.scale(), ridge.side());
         let (level, stretch) = (scale.saturating_sub(2), if scale == 0 { 2 } else { 1 });
-        [stretch, -stretch].map(|way| {
-            let at = |step: isize| {
-                i32::from(self.saliences.at(
-                    level,
-                    x + way * dx * step / PROFILE_STEPS,
-                    y + way * dy * step / PROFILE_STEPS,
-                ))
-            };
-            let (mut before, mut steepest) = (at(0), (0, 0));
-            for step in 1..=PROFILE_STEPS {
-                let here = at(step);
-                steepest = if before - here > steepest.0 { (before - here, step as i32) } else { steepest };
+        let mut steepest = [(0, 0); 2];
+        for (steepest, way) in steepest.iter_mut().zip([stretch, -stretch]) {
+            let mut before = i32::from(self.saliences.near(level, x, y));
+            for step in 1..PROFILE_STEPS + 1 {
+                let [dx, dy] = [way * dx * step / PROFILE_STEPS, way * dy * step / PROFILE_STEPS];
+                let here = i32::from(self.saliences.near(level, x + dx, y + dy));
+                *steepest = if before - here > steepest.0 { (before - here, step as i32) } else { *steepest };
                 before = here;
             }
-            steepest
-        })
+        }
+        steepest
     }
 
     /// The salience at one reach and at three along the direction `turn`, the lesser end first.
     #[inline(always)]
     pub(super) fn onward(&self, scale: usize, turn: usize, x: isize, y: isize) -> [[i32; 2]; 2] {
-        [(scale.saturating_sub(1), 1), (scale, 3)].map(|(level, reaches)| {
+        let ends = |level: usize, reaches: isize| {
             let (dx, dy) = toward(turn, reaches * ridge::reach(scale));
-            let [one, other] =
-                [1, -1].map(|way| i32::from(self.saliences.at(level, x + way * dx, y + way * dy)));
-            [one.min(other), one.max(other)]
-        })
+            let (one, other) =
+                (self.saliences.near(level, x + dx, y + dy), self.saliences.near(level, x - dx, y - dy));
+            [one.min(other).into(), one.max(other).into()]
+        };
+        [ends(scale.saturating_sub(1), 1), ends(scale, 3)]
     }
 
     /// The least, the mean and the greatest tone around. A patch of sun is no brighter than the sunlit ground.

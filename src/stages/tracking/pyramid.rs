@@ -50,8 +50,12 @@ fn filter<T, const TAPS: usize, const STEP: usize>(
                 let (leftmost, rightmost) = (sums[skipped], sums[end - 1]);
                 sums[0] = leftmost;
                 sums[end..length].fill(rightmost);
-                for (x, value) in values.iter_mut().enumerate() {
-                    *value = finish((0..TAPS).map(|tap| weights[tap] * sums[STEP * x + tap]).sum()) as i16;
+                for (x, value) in (0..RUN).zip(values) {
+                    let mut sum = 0;
+                    for tap in 0..TAPS {
+                        sum += weights[tap] * sums[STEP * x + tap];
+                    }
+                    *value = finish(sum) as i16;
                 }
             }
         })

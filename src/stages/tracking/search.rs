@@ -63,12 +63,14 @@ fn scores(wanted: &Patch, own: (f64, f32), rows: &[[i32; RUN + PATCH]]) -> [f32;
     }
     let mut scores = [0.0; RUN];
     for shift in 0..RUN {
-        let total = |columns: &[i32; RUN + PATCH]| {
-            f64::from((0..PATCH).fold(0i32, |sum, x| sum.wrapping_add(columns[shift + x])))
-        };
-        let sum = total(&columns[0]);
+        let (mut sum, mut squares) = (0_i32, 0_i32);
+        for x in 0..PATCH {
+            (sum, squares) =
+                (sum.wrapping_add(columns[0][shift + x]), squares.wrapping_add(columns[1][shift + x]));
+        }
+        let sum = f64::from(sum);
         let shared = (AREA * f64::from(products[shift]) - own.0 * sum).max(0.0) as f32;
-        let spread = (AREA * total(&columns[1]) - sum * sum + 1.0) as f32;
+        let spread = (AREA * f64::from(squares) - sum * sum + 1.0) as f32;
         scores[shift] = shared / spread * (shared / own.1) * SCORE_STEPS;
     }
     scores

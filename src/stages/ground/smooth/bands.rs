@@ -9,7 +9,7 @@ use super::strips::{STRIP_PX, Strip, match_of, middle_px};
 use super::ways::{Outline, Way, direction};
 use crate::stages::ground::frames::{Setup, Stance, dot};
 use crate::stages::ground::standing::{LEAST_PARALLAX_PX, LOWEST_STEP};
-use crate::stages::matching::Match;
+use crate::stages::matching::{LEVELS_PER_PIXEL, Match};
 
 /// A matcher bridges a surface that has fewer strips than this from one end to the other.
 const LEAST_STRIPS: i32 = 4;
@@ -35,9 +35,11 @@ const BEYOND_STRIPS: i32 = 4;
 const HORIZON: f32 = 0.05;
 /// Matchers carry the ground's disparity up to this many rows into a blank surface that stands on it.
 const FOOT_ROWS: i32 = 16;
+/// A leg is sought this far below a band, where the matcher has left the band behind.
+const LEG_ROWS: isize = 6;
 
 pub(super) fn define(launch: &mut Launch) {
-    constants!(launch; LEAST_STRIPS, CORNER_ROWS, LEAST_LEAD_PX, SAME_THING, HORIZON, FOOT_ROWS);
+    constants!(launch; LEAST_STRIPS, CORNER_ROWS, LEAST_LEAD_PX, SAME_THING, HORIZON, FOOT_ROWS, LEG_ROWS);
     constants!(launch; ONE_END_OUTLINED_PERCENT, TWO_ENDS_OUTLINED_PERCENT, ONE_END_THICKEST, TWO_ENDS_THICKEST);
     constants!(launch; BEHIND_STRIPS, BEHIND_ROWS, BEHIND_GRAY, BEYOND_STRIPS);
 }
@@ -45,7 +47,7 @@ pub(super) fn define(launch: &mut Launch) {
 /// What a strip is, in the order of growing evidence that it stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
 #[repr(transparent)]
-pub(crate) struct Kind(u32);
+pub(crate) struct Kind(u16);
 
 impl Kind {
     /// It has texture, so the matcher's word counts.
@@ -65,9 +67,15 @@ pub(crate) struct Band {
     /// Zero unless it may stand.
     pub parallax: f32,
     pub kind: Kind,
+    /// The levels by which it may reach nearer than that.
+    pub lead: u16,
 }
 
 impl Band {
+    fn lying(kind: Kind) -> Self {
+        Self { parallax: 0.0, kind, lead: 0 }
+    }
+
     /// That of the strip that holds a pixel.
     #[inline(always)]
     pub fn at(bands: &Plane<Self>, (x, y): (usize, usize)) -> Self {
@@ -82,6 +90,7 @@ impl Band {
 /// A measured end, and the parallax that the ground's plane has in its place.
 #[derive(Clone, Copy)]
 struct Anchor {
+    way: Way,
     x: f32,
     parallax: f32,
     ground: f32,
@@ -104,11 +113,11 @@ impl View<'_> {
         let (strip, ways) = (self.strips[(column, row)], self.ways.map(|ways| ways[(column, row)]));
         let texture = i32::from(ways[0].texture) + i32::from(ways[1].texture);
         if !strip.is_smooth() || texture > 0 || i32::from(ways[1].column - ways[0].column) < LEAST_STRIPS {
-            return Band { parallax: 0.0, kind: Kind::TEXTURED };
+            return Band::lying(Kind::TEXTURED);
         }
         let (outline, at) = (self.outlines[(column, row)], (column as i32, row as i32));
         let standing = self.by_ends(strip, outline, ways, at).or_else(|| self.by_foot(outline, at));
-        standing.unwrap_or(Band { parallax: 0.0, kind: Kind::BLANK })
+        standing.unwrap_or(Band::lying(Kind::BLANK))
     }
 
     /// The parallax of the ground's plane at a strip, which is negative above the horizon.
@@ -117,13 +126,13 @@ impl View<'_> {
         -dot(self.pose.up, ray) * self.setup.baseline / self.pose.height
     }
 
-    fn anchor(&self, Way { column, row, .. }: Way) -> Option<Anchor> {
+    fn anchor(&self, way @ Way { column, row, .. }: Way) -> Option<Anchor> {
         let at = |rows: i16| {
             self.levels.get(column.into(), (row + rows).into()).filter(|&level| level != UNMEASURED)
         };
         let level = at(0).or_else(|| (-CORNER_ROWS..=CORNER_ROWS).filter_map(at).max())?;
         let (x, ground) = (middle_px(column.into()), self.ground(column.into(), row.into()));
-        Some(Anchor { x, parallax: self.setup.parallax_of(level), ground })
+        Some(Anchor { way, x, parallax: self.setup.parallax_of(level), ground })
     }
 
     fn stands(&self, Anchor { parallax, ground, .. }: Anchor) -> bool {
@@ -172,7 +181,24 @@ impl View<'_> {
         let is_band = tilt <= self.setup.step
             && rows * self.setup.baseline <= thickest * self.setup.robot_height * parallax
             && 100 * outlined >= least_outlined * i32::from(ways[1].column - ways[0].column);
-        is_band.then_some(Band { parallax, kind })
+        let lead = || between(self.lead(left, outline), self.lead(right, outline)) * LEVELS_PER_PIXEL as f32;
+        is_band.then(|| Band { parallax, kind, lead: lead().clamp(0.0, u16::MAX.into()) as u16 })
+    }
+
+    /// How far in front of an end the leg lies that is under it. Where a side is seen edge on, the end may be its far corner.
+    fn lead(&self, Anchor { way, parallax, .. }: Anchor, outline: Outline) -> f32 {
+        let (left, row) = (
+            way.column as isize * STRIP_PX as isize - STRIP_PX as isize / 2,
+            way.row as isize + isize::from(outline.rows[1]) + LEG_ROWS,
+        );
+        let found = (0..STRIP_PX as isize)
+            .map(|i| self.matches.clamped(left + 2 * i, row))
+            .filter(|found| found.is_valid());
+        found
+            .map(|found| self.setup.parallax(found))
+            .filter(|leg| *leg < SAME_THING * parallax)
+            .fold(parallax, f32::max)
+            - parallax
     }
 
     /// Whether a strip's surface goes on beyond the thing of this parallax at which its way ends.
@@ -215,6 +241,6 @@ impl View<'_> {
             && parallax >= LEAST_PARALLAX_PX
             && top * (reach + self.setup.hole * parallax) < reach * parallax
             && !match_of(self.matches, column, row + below - FOOT_ROWS).is_valid();
-        may_stand.then_some(Band { parallax, kind: Kind::FOOT })
+        may_stand.then_some(Band { parallax, kind: Kind::FOOT, lead: 0 })
     }
 }

@@ -65,9 +65,12 @@ pub(super) fn index_of(found: Match) -> i32 {
 #[inline(always)]
 fn pairs(row: &[u8], x: i32) -> [i32; 6] {
     let inside = usize::try_from(x - 2).ok().and_then(|first| row.get(first..)?.first_chunk::<12>());
-    let clamped = || std::array::from_fn(|i| row[(x - 2 + i as i32).clamp(0, row.len() as i32 - 1) as usize]);
-    let pixels = inside.copied().unwrap_or_else(clamped);
-    std::array::from_fn(|i| i32::from(pixels[2 * i]) + i32::from(pixels[2 * i + 1]))
+    let pixels = match inside {
+        Some(inside) => *inside,
+        None => std::array::from_fn(|i| row[(x - 2 + i as i32).clamp(0, row.len() as i32 - 1) as usize]),
+    };
+    let pair = |i: usize| i32::from(pixels[2 * i]) + i32::from(pixels[2 * i + 1]);
+    [pair(0), pair(1), pair(2), pair(3), pair(4), pair(5)]
 }
 
 /// Two measures of texture, which are blind to the even change across a slanted edge.

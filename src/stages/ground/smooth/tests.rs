@@ -114,6 +114,15 @@ fn a_fence_s_rail_stands_between_its_posts() {
 }
 
 #[test]
+fn a_band_may_reach_as_near_as_the_leg_under_its_end() {
+    let mut drawing = Drawing::ground().bar(100..260, IN_THE_AIR);
+    let leg = Match { level: 32 * (IN_THE_AIR + 4) as u16, ..Match::default() };
+    (BAR_ROWS.end + 2..60).for_each(|y| drawing.matches.row_mut(y)[250..260].fill(leg));
+    assert!((40..70).contains(&drawing.band().lead));
+    assert_eq!(Drawing::ground().bar(100..260, IN_THE_AIR).band().lead, 0);
+}
+
+#[test]
 fn faint_texture_confirms_the_matcher() {
     let (mut drawing, grain) = (Drawing::ground(), noise::<u8>(Size::new(400, 1), 2));
     drawing.paint(0..400, BAR_ROWS, ON_THE_GROUND, |x| 216 + grain[(x, 0)] / 32);

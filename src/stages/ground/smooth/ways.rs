@@ -71,6 +71,7 @@ pub(super) struct Way {
     pub outlined: i16,
 }
 
+#[inline(always)]
 fn difference(a: Strip, b: Strip) -> i32 {
     a.gray.abs_diff(b.gray).into()
 }
@@ -82,9 +83,10 @@ pub(super) fn joints(strips: &Plane<Strip>, column: usize, row: usize) -> Joints
         return Joints { turns: [STOP; 2], borders: [FADE; 2] };
     }
     let (column, row) = (column as isize, row as isize);
+    let border = |way: isize| border(own, |rows| strips.get(column, row + way * rows as isize));
     Joints {
-        turns: [-1, 1].map(|way| turn(strips, own, column + way, row)),
-        borders: [-1, 1].map(|way| border(own, |rows| strips.get(column, row + way * rows as isize))),
+        turns: [turn(strips, own, column - 1, row), turn(strips, own, column + 1, row)],
+        borders: [border(-1), border(1)],
     }
 }
 
@@ -92,7 +94,7 @@ pub(super) fn joints(strips: &Plane<Strip>, column: usize, row: usize) -> Joints
 #[inline(always)]
 fn turn(strips: &Plane<Strip>, own: Strip, column: isize, row: isize) -> i8 {
     let mut best = (i32::MAX, STOP);
-    for turn in -LINK_ROWS..=LINK_ROWS {
+    for turn in -LINK_ROWS..LINK_ROWS + 1 {
         let row = row + turn as isize;
         let Some(next) = strips.get(column, row) else { continue };
         if next.is_smooth() && difference(own, next) <= LINK_GRAY {
