@@ -45,9 +45,10 @@ impl Winner {
         let sides = |distance: usize| {
             let below = if best >= distance { best - distance } else { (best + distance).min(last) };
             let above = if best + distance <= last { best + distance } else { best.saturating_sub(distance) };
-            [below, above].map(|d| i32::from(cost(d)))
+            [i32::from(cost(below)), i32::from(cost(above))]
         };
-        let ridge = (RIDGE.into_iter().flat_map(sides).sum::<i32>() / 4) as u8;
+        let ([a, b], [c, d]) = (sides(RIDGE[0]), sides(RIDGE[1]));
+        let ridge = ((a + b + c + d) / 4) as u8;
         Self {
             level: (best as i32 * LEVELS_PER_PIXEL + subpixel(sides(1), cost(best).into())) as u16,
             total,
