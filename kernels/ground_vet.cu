@@ -104,12 +104,13 @@ struct View {
 // A team's pixels lie far apart, since paint lies close together.
 KERNEL void line_ground(Setup setup, int side, Plane<Stance> poses, Plane<Match> matches, Plane<Band> bands, Plane<u8> paint, Plane<u8> kept) {
     const auto column = [&](int member) { return thread_x() / MEMBERS + member * (int)(gridDim.x * blockDim.x / MEMBERS); };
-    const int x = column(View::member()), y = thread_y();
+    const auto row = [&](int member) { return (int)((thread_y() + member * gridDim.y * blockDim.y / MEMBERS) % (gridDim.y * blockDim.y)); };
+    const int x = column(View::member()), y = row(View::member());
     u8 own = kept.contains(x, y) ? paint(x, y) : 0;
     for (u32 waiting = __ballot_sync(ALL_LANES, own) & View::team(); waiting; waiting &= waiting - 1) {
         const Stance pose = poses(0, 0);
         const int member = (__ffs(waiting) - 1) % MEMBERS;
-        if (pose.source == SEEN && !View{setup, pose, matches, bands, paint, side}.is_line(column(member), y) && member == View::member()) own = 0;
+        if (pose.source == SEEN && !View{setup, pose, matches, bands, paint, side}.is_line(column(member), row(member)) && member == View::member()) own = 0;
     }
     if (kept.contains(x, y)) kept(x, y) = own;
 }

@@ -126,10 +126,10 @@ INLINE int search(const Stack<i16>& saliences, int scales, int x, int y) {
     return best;
 }
 
-// cues.rs
+// shape.rs
 
 INLINE Step toward(int turn, int length) {
-    // The cosines of cues.rs, without a table, which a direction that is found at run time would put in memory.
+    // The cosines of shape.rs, without a table, which a direction that is found at run time would put in memory.
     auto cosine = [](int turn) {
         int from_upright = abs(turn - 4), size = from_upright == 4 ? 256 : from_upright == 3 ? 237 : from_upright == 2 ? 181 : 98 * from_upright;
         return turn > 4 ? -size : size;
@@ -148,8 +148,6 @@ INLINE int continuation(const Stack<i16>& saliences, int scale, int x, int y, in
     }
     return best / 2;
 }
-
-// shape.rs
 
 struct Fall {
     int size, step;
@@ -240,7 +238,7 @@ INLINE int roughness(const Stack<Look>& looks, int ridge, int x, int y) {
 // Few pixels lie on a ridge, and fewer are clear enough for the network. So a block lists those that are clear from the
 // front, and the others from the back, and its warps then take like ones.
 KERNEL void ridge_cues_score(Plane<Look> look_levels, Plane<i16> salience_levels, Plane<int> bands, Plane<i16> points,
-                             Plane<Unit> units, Plane<u8> scores, int scales) {
+                             Plane<Unit> units, Plane<u8> scores, int scales, int grain) {
     constexpr int ROWS = 8, THREADS = ROWS * WARP;
     __shared__ int listed[THREADS], counts[2], belows[ROWS];
     Stack<Look> looks(look_levels);
@@ -252,9 +250,10 @@ KERNEL void ridge_cues_score(Plane<Look> look_levels, Plane<i16> salience_levels
     __syncthreads();
     if (scores.contains(x, y)) {
         int ridge = search(saliences, scales, x, y);
-        if (height_of(ridge) < MIN_HEIGHT) scores(x, y) = EVEN - MAX_POINTS;
-        else if (64 * height_of(ridge) >= LEAST_CLARITY * (roughness(looks, ridge, x, y) + 16)) listed[atomicAdd(&counts[0], 1)] = ridge * THREADS + thread;
-        else listed[THREADS - 1 - atomicAdd(&counts[1], 1)] = ridge * THREADS + thread;
+        bool is_high = height_of(ridge) >= MIN_HEIGHT;
+        if (is_high && 64 * height_of(ridge) >= LEAST_CLARITY * (roughness(looks, ridge, x, y) + 16)) listed[atomicAdd(&counts[0], 1)] = ridge * THREADS + thread;
+        else if (is_high && grain) listed[THREADS - 1 - atomicAdd(&counts[1], 1)] = ridge * THREADS + thread;
+        else scores(x, y) = EVEN - MAX_POINTS;
     }
     __syncthreads();
     if (thread >= counts[0] && thread < THREADS - counts[1]) return;

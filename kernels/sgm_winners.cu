@@ -1,8 +1,11 @@
-// Adds up the paths and picks each cell's winner. See src/stages/sgm/winner.rs.
-// LANES threads share a cell. A key is a total above its disparity, so the least key is the winner.
-#include "sgm.cuh"
+// Walks up each column, adds the other paths and picks each cell's winner. See src/stages/sgm/winner.rs.
+//
+// A block takes one column, in rounds of STEPS cells. Its last warp walks a round while the others judge the round
+// before, so that the fourth path never reaches device memory. LANES threads share a cell. A key is a total above its
+// disparity, so the least key is the winner.
+#include "sgm_path.cuh"
 
-#define PATHS 4
+#define JUDGES (STEPS * LANES)
 #define TURNS ((CHUNKS + LANES - 1) / LANES)
 #define NO_KEY 0xffffffffu
 
@@ -10,26 +13,22 @@ struct __align__(16) Chunk {
     u32 words[4];
 };
 
+// One value for each cell of a round and each disparity.
+typedef Chunk Round[STEPS][CHUNKS];
+
 INLINE u32 cell_min(u32 key) {
 #pragma unroll
     for (int distance = LANES / 2; distance > 0; distance /= 2) key = min(key, __shfl_xor_sync(ALL_LANES, key, distance));
     return key;
 }
 
-INLINE void read_keys(Plane<u8> costs, Plane<u8> arrivals, int x, int y, int chunk, u32 (&keys)[CHUNK]) {
-    int at = x * CHUNKS + min(chunk, CHUNKS - 1);
-    Chunk own = costs.row_as<Chunk>(y)[at], paid[PATHS];
-#pragma unroll
-    for (int path = 0; path < PATHS; path++) {
-        uint4 once = __ldcs(arrivals.row_as<uint4>(path * costs.height + y) + at);
-        paid[path] = {{once.x, once.y, once.z, once.w}};
-    }
+INLINE void make_keys(Chunk own, Chunk upward, const Chunk (&paid)[STORED_PATHS], int chunk, u32 (&keys)[CHUNK]) {
 #pragma unroll
     for (int i = 0; i < 4; i++) {
         // The sum of whole words, less that of the odd bytes, leaves that of the even bytes.
-        u32 all = OWN_WEIGHT * own.words[i], odd = OWN_WEIGHT * odd_bytes(own.words[i]);
+        u32 all = OWN_WEIGHT * own.words[i] + upward.words[i], odd = OWN_WEIGHT * odd_bytes(own.words[i]) + odd_bytes(upward.words[i]);
 #pragma unroll
-        for (int path = 0; path < PATHS; path++) all += paid[path].words[i], odd += odd_bytes(paid[path].words[i]);
+        for (int path = 0; path < STORED_PATHS; path++) all += paid[path].words[i], odd += odd_bytes(paid[path].words[i]);
         u32 even = all - (odd << 8);
 #pragma unroll
         for (int byte = 0; byte < 4; byte++) {
@@ -38,6 +37,20 @@ INLINE void read_keys(Plane<u8> costs, Plane<u8> arrivals, int x, int y, int chu
             keys[4 * i + byte] = COUNT == TURNS * LANES * CHUNK || index < COUNT ? key : NO_KEY;
         }
     }
+}
+
+// A cell's least key, and the least that is not next to it.
+INLINE uint2 leaders_of(const u32 (&keys)[TURNS][CHUNK], int lane) {
+    u32 best = NO_KEY, rival = NO_KEY;
+#pragma unroll
+    for (int i = 0; i < TURNS * CHUNK; i++) best = min(best, keys[i / CHUNK][i % CHUNK]);
+    best = cell_min(best);
+    u32 past_neighbor = lane * CHUNK + 1 - (best & 0xffff);
+#pragma unroll
+    for (int i = 0; i < TURNS * CHUNK; i++) {
+        if (past_neighbor + i / CHUNK * LANES * CHUNK + i % CHUNK > 2) rival = min(rival, keys[i / CHUNK][i % CHUNK]);
+    }
+    return make_uint2(best, cell_min(rival));
 }
 
 INLINE Winner winner_at(const u8* costs, u32 best_key, u32 rival_key) {
@@ -55,25 +68,67 @@ INLINE Winner winner_at(const u8* costs, u32 best_key, u32 rival_key) {
             (u8)(abs(rival - best) > VALLEY ? rival_cost : ridge)};
 }
 
-KERNEL void __launch_bounds__(BLOCK) sgm_search_winners(Plane<u8> costs, Plane<u8> arrivals, Plane<Winner> winners,
-                                                        Plane<u32> claims, int min_disparity, int width) {
-    int cell = thread_x() / LANES, lane = threadIdx.x % LANES, x = min(cell, winners.width - 1), y = blockIdx.y;
-    u32 keys[TURNS][CHUNK], best = NO_KEY, rival = NO_KEY;
+INLINE void walk_round(Path& path, const Round& costs, u32 jumps, Round& paid) {
+    const int lane = threadIdx.x % WARP;
+    auto costs_at = [&](int step) {
+        Share found;
+        for (u32& word : found.words) word = ~0u;
+        return Path::holds_costs() ? ((const Share*)costs[step])[lane] : found;
+    };
+    Share next = costs_at(0);
 #pragma unroll
-    for (int turn = 0; turn < TURNS; turn++) read_keys(costs, arrivals, x, y, turn * LANES + lane, keys[turn]);
-#pragma unroll
-    for (int i = 0; i < TURNS * CHUNK; i++) best = min(best, keys[i / CHUNK][i % CHUNK]);
-    best = cell_min(best);
-    u32 past_neighbor = lane * CHUNK + 1 - (best & 0xffff);
-#pragma unroll
-    for (int i = 0; i < TURNS * CHUNK; i++) {
-        if (past_neighbor + i / CHUNK * LANES * CHUNK + i % CHUNK > 2) rival = min(rival, keys[i / CHUNK][i % CHUNK]);
+    for (int step = 0; step < STEPS; step++) {
+        const Share here = next;
+        next = costs_at(min(step + 1, STEPS - 1));
+        const Share arrivals = path.step(here, __shfl_sync(ALL_LANES, jumps, step));
+        if (Path::holds_costs()) ((Share*)paid[step])[lane] = arrivals;
     }
-    rival = cell_min(rival);
-    if (lane > 0 || cell != x) return;
+}
 
-    Winner winner = winner_at(&costs(x * DEPTH, y), best, rival);
-    winners(x, y) = winner;
-    u32 column = x * CELL - min_disparity - winner.index();
-    if (column < (u32)width) atomicMin(&claims(column / CELL, y), (u32)(winner.cost << 16 | winner.index()));
+KERNEL void __launch_bounds__(JUDGES + WARP) sgm_search_winners(Plane<u8> costs, Plane<Cell> cells, Plane<u8> arrivals, Penalties penalties,
+                                                                Plane<Winner> winners, Plane<u32> claims, int min_disparity, int width) {
+    // Costs come in for one round, while the one before is walked and the one before that is judged.
+    __shared__ Round own[3], upward[2];
+    const bool walks = threadIdx.x >= JUDGES;
+    const int x = blockIdx.x, step = walks ? threadIdx.x % STEPS : threadIdx.x / LANES, lane = threadIdx.x % LANES;
+    auto row_of = [&](int round) { return costs.height - 1 - round * STEPS - step; };
+    auto chunk_of = [&](int turn) { return min(turn * LANES + lane, CHUNKS - 1); };
+    auto fetch = [&](Plane<u8> volume, int top, int round, int turn) {
+        const uint4 once = __ldcs(volume.row_as<uint4>(top + max(row_of(round), 0)) + x * CHUNKS + chunk_of(turn));
+        return Chunk{{once.x, once.y, once.z, once.w}};
+    };
+
+    Path path = Path::starting(penalties, true);
+    Chunk coming[TURNS] = {}, paid[TURNS][STORED_PATHS] = {};
+    u32 before = 0, here = 0;
+    for (int round = -2; (round - 1) * STEPS < costs.height; round++) {
+        if (walks) {
+            const u32 jumps = penalties.jump_across(before, here);
+            before = cells.clamped(x, row_of(round + 1) + 1).brightness, here = cells.clamped(x, row_of(round + 1)).brightness;
+            if (round >= 0 && round * STEPS < costs.height) walk_round(path, own[round % 3], jumps, upward[round % 2]);
+        } else {
+            u32 keys[TURNS][CHUNK];
+            const Chunk *judged = own[(round + 2) % 3][step], *walked = upward[(round + 3) % 2][step];
+#pragma unroll
+            for (int turn = 0; turn < TURNS; turn++) {
+                if (round > 0) make_keys(judged[chunk_of(turn)], walked[chunk_of(turn)], paid[turn], turn * LANES + lane, keys[turn]);
+                if (round > -2 && turn * LANES + lane < CHUNKS) own[(round + 1) % 3][step][chunk_of(turn)] = coming[turn];
+                coming[turn] = fetch(costs, 0, round + 2, turn);
+#pragma unroll
+                for (int other = 0; other < STORED_PATHS; other++) {
+                    if (round >= 0) paid[turn][other] = fetch(arrivals, other * costs.height, round, turn);
+                }
+            }
+            if (round > 0) {
+                const uint2 leaders = leaders_of(keys, lane);
+                const int y = row_of(round - 1);
+                if (lane == 0 && y >= 0) {
+                    const Winner winner = winners(x, y) = winner_at((const u8*)judged, leaders.x, leaders.y);
+                    const u32 column = x * CELL - min_disparity - winner.index();
+                    if (column < (u32)width) atomicMin(&claims(column / CELL, y), (u32)(winner.cost << 16 | winner.index()));
+                }
+            }
+        }
+        __syncthreads();
+    }
 }

@@ -1,8 +1,8 @@
 // Block matching by the sum of squared differences, with no cost volume.
 //
 // A cost is energy(base) + energy(other) - 2 * correlation, so that the search needs only `dp4a`.
-// Images are first packed as words: word x + LEAD holds the four pixels from x on. Any run of pixels
-// is then a few aligned loads, and clamping a word's index repeats the border.
+// Images are first packed as words, with a margin of MARGIN in which the border repeats. A word holds the four pixels
+// from its place on, so any run of pixels is a few aligned loads.
 #include "common.cuh"
 
 #define RADIUS (WINDOW / 2)
@@ -13,10 +13,14 @@
 // The top bit of an energy says whether the window has texture.
 #define TEXTURED 0x80000000u
 
-// The pixels of one row of the window around x, and zeros after them.
-INLINE void load_window_row(Plane<u32> words, int x, int y, u32 (&row)[WORDS]) {
+// The word at the top left of the window around a pixel.
+INLINE const u32* window_at(Plane<u32> words, int x, int y) { return &words(x - RADIUS + MARGIN, y - RADIUS + MARGIN); }
+INLINE const u32* rows_below(Plane<u32> words, const u32* word, int rows) { return (const u32*)((const char*)word + rows * words.pitch); }
+
+// The pixels of one row of a window, and zeros after them.
+INLINE void load_window_row(Plane<u32> words, const u32* window, int index, u32 (&row)[WORDS]) {
 #pragma unroll
-    for (int k = 0; k < WORDS; k++) row[k] = words.clamped(x - RADIUS + 4 * k + LEAD, y);
+    for (int k = 0; k < WORDS; k++) row[k] = rows_below(words, window, index)[4 * k];
     row[WORDS - 1] &= LAST_WORD_MASK;
 }
 
@@ -26,8 +30,8 @@ KERNEL void ssd_pack(Plane<u8> image, Plane<u32> words) {
     u32 low = 0, high = 0;
 #pragma unroll
     for (int i = 0; i < 4; i++) {
-        low |= (u32)image.clamped(x - LEAD + i, y) << 8 * i;
-        high |= (u32)image.clamped(x - LEAD + 4 + i, y) << 8 * i;
+        low |= (u32)image.clamped(x - MARGIN + i, y - MARGIN) << 8 * i;
+        high |= (u32)image.clamped(x - MARGIN + 4 + i, y - MARGIN) << 8 * i;
     }
     words.row_as<uint4>(y)[x / 4] =
         make_uint4(low, __funnelshift_r(low, high, 8), __funnelshift_r(low, high, 16), __funnelshift_r(low, high, 24));
@@ -41,7 +45,7 @@ KERNEL void ssd_energy(Plane<u32> words, Plane<u32> energy, u32 texture) {
 #pragma unroll
     for (int j = 1; j < ENERGY_ROWS + WINDOW; j++) {
         u32 row[WORDS];
-        load_window_row(words, x, top - RADIUS + j - 1, row);
+        load_window_row(words, window_at(words, x, top), j - 1, row);
         sums[j] = sums[j - 1];
         squares[j] = squares[j - 1];
 #pragma unroll
@@ -96,10 +100,11 @@ struct Pair {
 template <int SPAN, int SLACK, typename Tile>
 INLINE void load_tile(Tile& tile, const Pair& pair, int origin, int rightmost, Key outside) {
     const int top = blockIdx.y * ROWS;
-    for (int column = threadIdx.x; column < SPAN + SLACK; column += COLUMNS) {
-        int other_x = origin + column;
+    for (int column = threadIdx.y * COLUMNS + threadIdx.x; column < SPAN + SLACK; column += SLICES * COLUMNS) {
+        const int other_x = origin + column;
+        const u32* window = window_at(pair.other_words, min(max(other_x, -1), pair.other_words.width - 1 - MARGIN + RADIUS), top);
 #pragma unroll
-        for (int j = 0; j < BAND; j++) tile.words[j][column] = pair.other_words.clamped(other_x - RADIUS + LEAD, top - RADIUS + j);
+        for (int j = 0; j < BAND; j++) tile.words[j][column] = *rows_below(pair.other_words, window, j);
         if (column >= SPAN) continue;
 #pragma unroll
         for (int i = 0; i < ROWS; i++) {
@@ -142,13 +147,13 @@ INLINE void try_pair(const u32 (&base)[BAND][WORDS], const Tile& tile, int at, L
     }
 }
 
-// A thread keeps ROWS pixels of one column, with their windows in registers, and tries every disparity.
+// A thread keeps ROWS pixels of one column, with their windows in registers, and tries its slice of the disparities.
 INLINE void search(const Pair& pair, Plane<Parities> leaders, int min_disparity, int count) {
     __shared__ Tile tile;
     int left = blockIdx.x * COLUMNS, x = left + threadIdx.x, top = blockIdx.y * ROWS;
     u32 base[BAND][WORDS];
 #pragma unroll
-    for (int j = 0; j < BAND; j++) load_window_row(pair.base_words, x, top - RADIUS + j, base[j]);
+    for (int j = 0; j < BAND; j++) load_window_row(pair.base_words, window_at(pair.base_words, min(x, leaders.width), top), j, base[j]);
     Leaders even[ROWS], odd[ROWS];
 #pragma unroll
     for (int i = 0; i < ROWS; i++) even[i] = odd[i] = Leaders{FAR, FAR};
@@ -160,21 +165,28 @@ INLINE void search(const Pair& pair, Plane<Parities> leaders, int min_disparity,
         __syncthreads();
         load_tile<REACH, 4 * WORDS>(tile, pair, origin, rightmost, FAR);
         __syncthreads();
-        int todo = min(count - first, CHUNK), at = threadIdx.x + CHUNK - 1;
+        int todo = min(count - first, CHUNK) - 2 * (int)threadIdx.y, at = threadIdx.x + CHUNK - 1 - 2 * threadIdx.y;
 #pragma unroll 1
-        for (; todo > 1; todo -= 2, at -= 2) try_pair<true>(base, tile, at, even, odd);
+        for (; todo > 1; todo -= 2 * SLICES, at -= 2 * SLICES) try_pair<true>(base, tile, at, even, odd);
         if (todo == 1) try_pair<false>(base, tile, at, even, odd);
     }
 
+    for (int slice = 0; slice < SLICES; slice++) {
 #pragma unroll
-    for (int i = 0; i < ROWS; i++) {
-        if (leaders.contains(x, top + i)) leaders(x, top + i) = {{even[i], odd[i]}};
+        for (int i = 0; i < ROWS; i++) {
+            if (slice != (int)threadIdx.y || !leaders.contains(x, top + i)) continue;
+            Parities& all = leaders(x, top + i);
+            all = slice ? Parities{{even[i].with(all.of[0]), odd[i].with(all.of[1])}} : Parities{{even[i], odd[i]}};
+        }
+        __syncthreads();
     }
 }
+
+#define RESIDENT_BLOCKS 1
 #endif
 
-KERNEL void __launch_bounds__(COLUMNS) ssd_search(Plane<u32> base_words, Plane<u32> other_words, Plane<u32> base_energy, Plane<u32> other_energy,
-                                                  int min_disparity, int count, Plane<Parities> leaders) {
+KERNEL void __launch_bounds__(SLICES* COLUMNS, RESIDENT_BLOCKS) ssd_search(Plane<u32> base_words, Plane<u32> other_words, Plane<u32> base_energy,
+                                                                           Plane<u32> other_energy, int min_disparity, int count, Plane<Parities> leaders) {
     search({base_words, other_words, base_energy, other_energy}, leaders, min_disparity, count);
 }
 
@@ -202,15 +214,14 @@ KERNEL void ssd_judge(Plane<u32> base_words, Plane<u32> other_words, Plane<u32> 
     int index = index_of(winner), other_x = x - min_disparity - index;
     u32 before = 0, after = 0;
 #pragma unroll
-    for (int dy = -RADIUS; dy <= RADIUS; dy++) {
-        u32 base[WORDS], other[WORDS + 1];
-        load_window_row(base_words, x, y + dy, base);
-#pragma unroll
-        for (int k = 0; k <= WORDS; k++) other[k] = other_words.clamped(other_x - 1 - RADIUS + 4 * k + LEAD, y + dy);
+    for (int row = 0; row < WINDOW; row++) {
+        u32 base[WORDS];
+        load_window_row(base_words, window_at(base_words, x, y), row, base);
+        const u32* other = rows_below(other_words, window_at(other_words, other_x, y), row);
 #pragma unroll
         for (int k = 0; k < WORDS; k++) {
-            after = __dp4a(base[k], other[k], after);
-            before = __dp4a(base[k], __funnelshift_r(other[k], other[k + 1], 16), before);
+            after = __dp4a(base[k], other[4 * k - 1], after);
+            before = __dp4a(base[k], __funnelshift_r(other[4 * k - 1], other[4 * k + 3], 16), before);
         }
     }
     auto cost_at = [&](int at, u32 correlation) {

@@ -2,7 +2,7 @@
 
 mod device;
 pub mod ops;
-mod order;
+pub(crate) mod order;
 mod program;
 mod results;
 mod settings;

@@ -10,6 +10,11 @@ use crate::stages::{
 };
 use crate::{Config, Matcher, Outputs, Result};
 
+/// The stages from the gray pair to the finished disparity.
+pub(crate) const MATCHER: &str = "matcher";
+/// Those from the rectified image to the line mask.
+pub(crate) const LINES: &str = "lines";
+
 pub(super) fn plan(config: &Config, rectification: &Rectification) -> Result<Plan> {
     let (settings, range, preset) = (&config.settings, config.settings.range()?, config.settings.preset);
     let mut whole = Plan::default();
@@ -30,7 +35,7 @@ pub(super) fn plan(config: &Config, rectification: &Rectification) -> Result<Pla
         }
     }
 
-    let matches = plan.matcher(|plan| -> Result<_> {
+    let matches = plan.part(MATCHER, |plan| -> Result<_> {
         let filters = settings.filter.over(match settings.matcher {
             Matcher::Ssd => ssd::filters(preset),
             Matcher::Sgm => sgm::filters(preset),
@@ -59,8 +64,9 @@ pub(super) fn plan(config: &Config, rectification: &Rectification) -> Result<Pla
     let inputs = ground::Inputs { gray, matches, range, guards: ground::Guards { pictures, rows } };
     let locate = |geometry| ground::locate(plan, inputs, &geometry, rectification.turn_rad(), &settings.map);
     let located = rectification.geometry.map(locate).transpose()?;
-    let (_, paint) =
-        lines::add(plan, rectified[0], config.format.has_color(), &body, located, &settings.lines)?;
+    let (_, paint) = plan.part(LINES, |plan| {
+        lines::add(plan, rectified[0], config.format.has_color(), &body, located, &settings.lines)
+    })?;
 
     if let Some((geometry, located)) = rectification.geometry.as_ref().zip(located) {
         depth::add(plan, matches, pictures, range, geometry);

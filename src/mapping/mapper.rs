@@ -186,8 +186,8 @@ impl Mapper {
         })
     }
 
-    /// If it fails, the map is as it was.
-    pub fn advance(&mut self, moment: &Moment) -> Result<Arc<Sheet>> {
+    /// If it fails, the map is as it was. The host does `meanwhile` while a GPU works.
+    pub fn advance(&mut self, moment: &Moment, meanwhile: impl FnOnce()) -> Result<Arc<Sheet>> {
         let (cell_m, side, at) =
             (self.layout.cell_m(), self.layout.size().width as i64, moment.odom_from_body.translation);
         let corner = [at.x, at.y].map(|at| ((at / cell_m).round() as i64).saturating_sub(side / 2));
@@ -218,6 +218,7 @@ impl Mapper {
         }
         self.executor.give(self.fuse.view.id, bytemuck::bytes_of(&view));
         self.executor.start(&[], self.layout.outputs.demand(), self.sheets.take().ok_or(Error::Busy)?)?;
+        meanwhile();
         let loan = self.executor.finish()?;
 
         let Trace { path_m, has_started, .. } = &mut self.trace;

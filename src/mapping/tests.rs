@@ -63,7 +63,7 @@ impl Bench {
             odom_from_optical,
         };
         (0..count)
-            .map(|_| self.mapper.advance(&Moment { glimpse: Some(glimpse), ..self.moment }).unwrap())
+            .map(|_| self.mapper.advance(&Moment { glimpse: Some(glimpse), ..self.moment }, || ()).unwrap())
             .last()
             .unwrap()
     }
@@ -177,7 +177,7 @@ fn free_ground_is_forgotten_with_time_with_the_pose_and_with_its_rig_but_a_hazar
     for change in changes {
         let mut bench = Bench::holding(3);
         let look_away = |bench: &mut Bench| {
-            let sheet = bench.mapper.advance(&bench.moment).unwrap();
+            let sheet = bench.mapper.advance(&bench.moment, || ()).unwrap();
             [[2.0, 1.0], HERE, [0.0, 0.0]].map(|point| LocalMap(&sheet).cell_at(point))
         };
         assert_eq!(look_away(&mut bench), [Cell::Free, Cell::Obstacle, Cell::Free]);
@@ -214,7 +214,7 @@ fn heights_slopes_distances_lines_and_the_scan_follow_the_cells() {
         "{ahead:?} {behind:?}"
     );
     bench.moment.elapsed_s = 100.0;
-    let lines = LocalMap(&bench.mapper.advance(&bench.moment).unwrap()).lines_m();
+    let lines = LocalMap(&bench.mapper.advance(&bench.moment, || ()).unwrap()).lines_m();
     assert!(
         lines.len() == 1
             && lines[0].len() > 15

@@ -108,9 +108,11 @@ impl Session {
         index: Option<u64>,
         given: Option<Pose>,
     ) -> Result<Lease> {
-        results.update(&mut self.state);
-        if let Some(navigator) = self.navigator.as_mut().filter(|_| index.is_some()) {
-            navigator.advance(0, &mut results, given)?;
+        match self.navigator.as_mut().filter(|_| index.is_some()) {
+            Some(navigator) => {
+                navigator.advance(0, &mut results, given, |results| results.update(&mut self.state))?
+            }
+            None => results.update(&mut self.state),
         }
         index.inspect(|&index| results.renumber(index));
         let lease = Lease::new(results, self.bell.clone());

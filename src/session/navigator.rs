@@ -99,9 +99,9 @@ impl Navigator {
     fn surviving<R>(
         &mut self,
         program: &Program,
-        work: impl Fn(&mut Mapper) -> Result<R>,
+        mut work: impl FnMut(&mut Mapper) -> Result<R>,
     ) -> Result<Option<R>> {
-        match self.mapper.as_mut().map(&work).transpose() {
+        match self.mapper.as_mut().map(&mut work).transpose() {
             Err(Error::Device(_)) if self.may_fall_back && self.backend == Backend::Cuda => {
                 self.backend = Backend::Cpu;
                 self.start_mapper(&program.config().settings, program.config().outputs)?;
@@ -136,7 +136,14 @@ impl Navigator {
     }
 
     /// Gives the `results` of a rig their pose and their local map. `given` is the first rig's camera's pose.
-    pub fn advance(&mut self, rig: usize, results: &mut Results, given: Option<Pose>) -> Result<()> {
+    /// `meanwhile` is other work on them, which is done at least once, and if possible while a GPU fuses.
+    pub fn advance(
+        &mut self,
+        rig: usize,
+        results: &mut Results,
+        given: Option<Pose>,
+        mut meanwhile: impl FnMut(&Results),
+    ) -> Result<()> {
         let (program, time_ns) = (results.program().clone(), results.time_ns());
         if let Some(seen) = results.foresight() {
             self.measure(rig, &seen);
@@ -193,19 +200,28 @@ impl Navigator {
             (odom_from_lead * body_from_lead.inverse(), odometry.state == Tracking::Lost);
         let moment =
             Moment { odom_from_body, is_lost, elapsed_s, wander_m2: odometry.wander_m2, working, glimpse };
-        let sheet = self.map(&program, is_anchored_now, &moment)?;
+        let sheet = self.map(&program, is_anchored_now, &moment, || meanwhile(results));
+        if !matches!(sheet, Ok(Some(_))) {
+            meanwhile(results);
+        }
         results.locate(Bearings {
             rig,
             odometry,
             odom_from_first: body_from_lead,
             lead_from_camera,
             is_anchored,
-            sheet,
+            sheet: sheet?,
         });
         Ok(())
     }
 
-    fn map(&mut self, program: &Program, starts_anew: bool, moment: &Moment) -> Result<Option<Arc<Sheet>>> {
+    fn map(
+        &mut self,
+        program: &Program,
+        starts_anew: bool,
+        moment: &Moment,
+        mut meanwhile: impl FnMut(),
+    ) -> Result<Option<Arc<Sheet>>> {
         let config = program.config();
         if self.mapper.as_ref().is_some_and(|mapper| !mapper.layout.is_of(&config.settings)) {
             self.start_mapper(&config.settings, config.outputs)?;
@@ -214,7 +230,7 @@ impl Navigator {
             if starts_anew {
                 mapper.clear()?;
             }
-            mapper.advance(moment)
+            mapper.advance(moment, &mut meanwhile)
         })
     }
 }

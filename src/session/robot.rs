@@ -55,7 +55,7 @@ impl Robot {
     ) -> Result<Lease> {
         let session = nth(&mut self.sessions, rig)?;
         let mut results = session.compute([left, right], time_ns, Some((&mut self.navigator, rig)))?;
-        self.navigator.advance(rig, &mut results, self.given.take())?;
+        self.navigator.advance(rig, &mut results, self.given.take(), |_| ())?;
         session.hand_over(results, Some(session.collected), None)
     }
 

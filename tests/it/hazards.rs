@@ -67,7 +67,7 @@ fn faults(name: &str, rows: &[Row], is_chosen: impl Fn(&Row) -> bool) -> Vec<Str
 
 #[test]
 fn one_hazard_of_each_kind_is_avoided() {
-    avoid_one_of_each(&HazardKind::ALL, &Settings::default());
+    avoid_one_of_each(HazardKind::ALL, &Settings::default());
 }
 
 /// A network likes to give level bars the disparity of the ground behind them.

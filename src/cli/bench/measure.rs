@@ -9,6 +9,7 @@ use vergence_compute::plan::{Kernels, Plan, Step};
 
 use super::Sample;
 use super::player::Player;
+use crate::engine::order::{LINES, MATCHER};
 use crate::pipeline::Status;
 use crate::session::Recipe;
 use crate::session::bell::Bell;
@@ -35,6 +36,8 @@ pub(super) struct Report {
     pub stages: Vec<StageTime>,
     /// Gray pair to finished disparity, on the device.
     pub matcher_ms: f64,
+    /// Rectified image to line mask, on the device.
+    pub lines_ms: Option<f64>,
     /// All stages, on the device. Independent ones overlap on a GPU.
     pub compute_ms: f64,
     /// Turning the line mask into polylines, which the consumer's thread does on request.
@@ -146,7 +149,7 @@ pub(super) fn all(sample: &Sample, runs: Option<usize>) -> Result<Report> {
             context.as_ref().map_or(0, |_| predicted_bytes(&mapper.plan, &Kernels::of(&mapper.plan)));
         parts.add(&mapper.plan, &mut *mapper.executor)?;
     }
-    let Parts { stages, matcher_ms, compute_ms, device_bytes, .. } = parts;
+    let Parts { stages, matcher_ms, lines_ms, compute_ms, device_bytes, .. } = parts;
     Ok(Report {
         version: FORMAT_VERSION,
         backend: session.backend(),
@@ -158,6 +161,7 @@ pub(super) fn all(sample: &Sample, runs: Option<usize>) -> Result<Report> {
         outputs: config.outputs,
         stages,
         matcher_ms,
+        lines_ms: (lines_ms > 0.0).then_some(lines_ms),
         compute_ms,
         polylines_ms,
         latency_ms,
@@ -179,6 +183,7 @@ struct Parts {
     pixels: usize,
     stages: Vec<StageTime>,
     matcher_ms: f64,
+    lines_ms: f64,
     compute_ms: f64,
     device_bytes: usize,
 }
@@ -206,7 +211,8 @@ impl Parts {
                 bandwidth_share: self.peak.map(|peak| rate / peak),
             });
         }
-        self.matcher_ms += median_ms(FRAME_BUDGET_MS, &|step| step.in_matcher)?;
+        self.matcher_ms += median_ms(FRAME_BUDGET_MS, &|step| step.part == Some(MATCHER))?;
+        self.lines_ms += median_ms(STAGE_BUDGET_MS, &|step| step.part == Some(LINES))?;
         self.compute_ms += median_ms(FRAME_BUDGET_MS / 4.0, &|_| true)?;
         Ok(())
     }

@@ -49,6 +49,9 @@ pub(super) fn table(report: &Report, saved: Option<&Report>) -> String {
         ));
     };
     total("matcher, ms", |report| report.matcher_ms);
+    if report.lines_ms.is_some() {
+        total("line stages, ms", |report| report.lines_ms.unwrap_or(0.0));
+    }
     total("all stages, ms", |report| report.compute_ms);
     if report.polylines_ms.is_some() {
         total("polylines on the host, ms", |report| report.polylines_ms.unwrap_or(0.0));

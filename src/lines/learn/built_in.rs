@@ -4,14 +4,17 @@
 
 use fastrand::Rng;
 use rayon::prelude::*;
+use vergence_compute::simd::vectorized;
 use vergence_render::Photograph;
 
 use super::survey::Survey;
 use super::{LearnSettings, Learner};
 use crate::lines::ColorMap;
+use crate::stages::lines::cues::CLARITY;
 use crate::stages::lines::network::{
     self, INPUTS, Inputs, STEPS_PER_LOGIT, TOTAL_SHIFT, UNIT_SHIFT, UNITS, Unit,
 };
+use crate::stages::lines::scene::{Lanes, MOST_LANES};
 use crate::{ImageView, PixelFormat, Size};
 
 const PHOTOGRAPHS: u64 = 720;
@@ -26,7 +29,6 @@ const RATE: f32 = 0.008;
 const DECAY: f32 = 0.015;
 const JITTER: f32 = 0.3;
 /// The places of some inputs.
-const CLARITY: usize = 1;
 const WIDTH: usize = 18;
 const LEVELNESS: usize = 22;
 const GREENNESS: usize = 26;
@@ -59,8 +61,8 @@ fn samples(Photograph { width, height, rgb, paint }: Photograph, seed: u64) -> V
     learner.add(ImageView::new(&rgb, size, PixelFormat::Rgb8).unwrap(), None).unwrap();
     let mut dice = Rng::with_seed(seed);
     let mut found = [Vec::new(), Vec::new()];
-    Survey::visit(&learner.images[0].0, &ColorMap::default(), |index, (_, inputs)| {
-        found[usize::from(paint[index] != 0)].extend(inputs)
+    Survey::visit(&learner.images[0].0, &ColorMap::default(), |index, batch, lane| {
+        found[usize::from(paint[index] != 0)].extend(batch.inputs(lane))
     });
     let mut samples = Vec::new();
     for (pixels, (is_paint, most)) in found.iter().zip([(false, GROUND_PIXELS), (true, PAINT_PIXELS)]) {
@@ -170,8 +172,11 @@ fn draw(take: fn(u64) -> Photograph, seeds: std::ops::Range<u64>) -> Vec<Sample>
 fn f1(network: &network::Network, samples: &[Sample]) -> f32 {
     let mut counts = [0.0; 3];
     for sample in samples {
-        counts[usize::from(sample.is_paint) + usize::from(network.verdict(&sample.inputs) >= 0)] +=
-            sample.weight;
+        let mut verdicts = [0; MOST_LANES];
+        vectorized!(|simd| network
+            .verdicts(&sample.inputs.map(|input| Lanes::splat(simd, input.into())))
+            .store(&mut verdicts));
+        counts[usize::from(sample.is_paint) + usize::from(verdicts[0] >= 0)] += sample.weight;
     }
     200.0 * counts[2] / (2.0 * counts[2] + counts[1])
 }

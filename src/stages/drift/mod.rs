@@ -183,46 +183,43 @@ fn candidate([cell_x, cell_y]: [usize; 2], index: usize, size: Size) -> [usize; 
     ]
 }
 
-#[inline]
-fn patch_row(image: &Plane<u8>, x: usize, y: usize) -> [u8; PATCH.width] {
-    let row = &image.row(y)[x..x + PATCH.width];
-    from_fn(|i| row[i])
+type Patch = [[u8; PATCH.width]; PATCH.height];
+
+#[inline(always)]
+fn patch(image: &Plane<u8>, x: usize, y: usize) -> Patch {
+    let mut patch = Patch::default();
+    for (y, row) in (y..).zip(&mut patch) {
+        row.copy_from_slice(&image.row(y)[x..x + PATCH.width]);
+    }
+    patch
 }
 
 /// The least contrast along four directions. An edge has none along itself, and would slide.
 fn cornerness(image: &Plane<u8>, x: usize, y: usize) -> u32 {
-    let contrast = |a: [u8; PATCH.width], b: [u8; PATCH.width]| {
-        (0..PATCH.width).map(|i| u32::from(a[i].abs_diff(b[i]))).sum::<u32>()
+    let contrast = |a: &Patch, b: &Patch| {
+        a.as_flattened().iter().zip(b.as_flattened()).map(|(a, b)| u32::from(a.abs_diff(*b))).sum::<u32>()
     };
-    let mut sums = [0; 4];
-    for y in y..y + PATCH.height {
-        let [here, beside, below, diagonal] =
-            [(x, y), (x + 1, y), (x, y + 1), (x + 1, y + 1)].map(|(x, y)| patch_row(image, x, y));
-        sums[0] += contrast(here, beside);
-        sums[1] += contrast(here, below);
-        sums[2] += contrast(here, diagonal);
-        sums[3] += contrast(beside, below);
-    }
-    sums.into_iter().fold(u32::MAX, u32::min)
+    let (here, beside) = (patch(image, x, y), patch(image, x + 1, y));
+    let (below, diagonal) = (patch(image, x, y + 1), patch(image, x + 1, y + 1));
+    contrast(&here, &beside)
+        .min(contrast(&here, &below))
+        .min(contrast(&here, &diagonal))
+        .min(contrast(&beside, &below))
 }
 
 /// The variance of the differences, times the square of their number. Unequal brightness does not count.
 #[inline]
-fn cost(patch: &[[u8; PATCH.width]; PATCH.height], right: &Plane<u8>, x: usize, y: usize) -> u32 {
+fn cost(left: &Patch, right: &Plane<u8>, x: usize, y: usize) -> u32 {
     let (mut sum, mut squares) = (0, 0);
-    for (row, left) in patch.iter().enumerate() {
-        let right = patch_row(right, x, y + row);
-        for i in 0..PATCH.width {
-            let difference = i32::from(left[i]) - i32::from(right[i]);
-            sum += difference;
-            squares += difference * difference;
-        }
+    for (&left, &right) in left.as_flattened().iter().zip(patch(right, x, y).as_flattened()) {
+        let difference = i32::from(i16::from(left) - i16::from(right));
+        (sum, squares) = (sum + difference, squares + difference * difference);
     }
     (PATCH.pixels() as i32 * squares - sum * sum) as u32
 }
 
 fn search(left: &Plane<u8>, right: &Plane<u8>, [x, y]: [usize; 2], right_x: usize) -> Option<Probe> {
-    let patch = from_fn(|row| patch_row(left, x, y + row));
+    let patch = patch(left, x, y);
     let place = |index: usize| {
         [right_x - REACH.width + index % SEARCH.width, y - REACH.height + index / SEARCH.width]
     };

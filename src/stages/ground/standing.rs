@@ -68,6 +68,15 @@ pub(super) struct Votes {
 }
 
 impl Votes {
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            area: self.area.wrapping_add(other.area),
+            pixels: self.pixels + other.pixels,
+            blank: self.blank + other.blank,
+            slices: self.slices | other.slices,
+        }
+    }
+
     pub fn may_stand(self) -> bool {
         self.pixels >= DOUBT_PIXELS
     }
@@ -108,9 +117,10 @@ pub(super) struct Ballot<'a> {
 }
 
 impl Ballot<'_> {
-    pub fn count(&self, votes: &mut Plane<Votes>) {
+    /// The votes of these rows alone.
+    pub fn count(&self, rows: impl Iterator<Item = usize>, votes: &mut Plane<Votes>) {
         votes.as_mut_slice().fill(Votes::default());
-        for y in 0..self.matches.size().height {
+        for y in rows {
             for (column, (&band, &level)) in self.bands.row(y).iter().zip(self.levels.row(y)).enumerate() {
                 self.count_strip(votes, [middle_px(column as i32), y as f32], band, level);
             }

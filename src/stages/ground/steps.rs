@@ -1,7 +1,8 @@
 //! The stages from the bands to the scan: each one's buffers, its loops and its launches.
 
 use rayon::prelude::*;
-use vergence_compute::plan::{Buf, KernelFile, Kernels, Launch, Memory, Stage, constants};
+use vergence_compute::plan::{Buf, KernelFile, Kernels, Launch, Memory, Stage, Worker, constants};
+use vergence_core::image::Plane;
 
 use super::classify::{Evidence, Verdict};
 use super::scan::{self, Reach};
@@ -19,6 +20,8 @@ const MAP: KernelFile =
 const WARP: usize = 32;
 /// The threads that share one cell's probes.
 const TEAM: usize = 4;
+/// More threads would spend longer on adding up their votes than on counting them.
+const MOST_COUNTERS: usize = 4;
 
 /// A launch whose first argument is the setup. All have the same constants, so each file compiles once.
 pub(super) fn launch<'a>(
@@ -71,6 +74,7 @@ impl Stage for Surface {
     }
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Standing {
     pub setup: Setup,
     pub pose: Buf<Stance>,
@@ -81,8 +85,8 @@ pub(super) struct Standing {
     pub votes: Buf<Votes>,
 }
 
-impl Stage for Standing {
-    fn reference(&self, memory: &Memory) {
+impl Standing {
+    fn with_ballot(&self, memory: &Memory, count: impl FnOnce(&Ballot<'_>, &mut Plane<Votes>)) {
         let ballot = Ballot {
             setup: &self.setup,
             pose: &memory.read(self.pose)[(0, 0)],
@@ -91,7 +95,30 @@ impl Stage for Standing {
             levels: &memory.read(self.levels),
             patches: &memory.read(self.patches),
         };
-        ballot.count(&mut memory.write(self.votes));
+        count(&ballot, &mut memory.write(self.votes));
+    }
+}
+
+impl Stage for Standing {
+    fn reference(&self, memory: &Memory) {
+        self.with_ballot(memory, |ballot, votes| ballot.count(0..self.matches.size.height, votes));
+    }
+
+    /// Each thread counts its own rows into its own map.
+    fn cpu(&self) -> Option<Worker> {
+        let (stage, threads) = (*self, rayon::current_num_threads().min(MOST_COUNTERS));
+        let mut parts = vec![Plane::new(self.votes.size); threads];
+        Some(Box::new(move |memory| {
+            stage.with_ballot(memory, |ballot, votes| {
+                parts.par_iter_mut().enumerate().for_each(|(own, part)| {
+                    let rows = 0..stage.matches.size.height;
+                    ballot.count(rows.filter(|y| y / standing::ROW_STRIDE % threads == own), part);
+                });
+                votes.par_fill_with(|x, y| {
+                    parts.iter().fold(Votes::default(), |sum, part| sum.and(part[(x, y)]))
+                });
+            });
+        }))
     }
 
     fn cuda(&self, kernels: &mut Kernels) {

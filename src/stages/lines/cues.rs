@@ -2,11 +2,13 @@
 
 use std::ops::Range;
 
-use super::network::{self, Inputs};
-use super::pyramid::{LEVELS, Stack, salience};
-use super::ridge::{self, Ridge};
-use super::segment::{Look, NEUTRAL};
-use super::upright::{BAND, GRASS};
+use vergence_compute::simd::Simd;
+
+use super::network::{self, INPUTS};
+use super::pyramid::LEVELS;
+use super::ridge::Ridges;
+use super::scene::{Lanes, Looks, MOST_LANES, Scene};
+use super::segment::NEUTRAL;
 
 /// A cue is stored as a byte, after adding this.
 pub(crate) const CUE_BIAS: i32 = 64;
@@ -43,169 +45,136 @@ pub(crate) const CUES: [(&str, Range<i32>); CUE_COUNT] = [
     ("brighter_than_sky", 0..64),
     (NETWORK_CUE, -64..64),
 ];
+#[cfg(test)]
+pub(crate) const CLARITY: usize = 1;
 pub(crate) const NETWORK_CUE: &str = "network";
 /// A ridge that is less clear than this is the ground's grain, and not worth the network's time.
 pub(super) const LEAST_CLARITY: i32 = 10;
 
-/// Sky is sought this far above a pixel, and has at least this tone.
-pub(super) const SKY_RISE: isize = 24;
-pub(super) const SKY_TONE: u8 = 176;
-
-/// Cosines of eight directions over half a turn, times 256. A sine is the cosine four places earlier.
-const COSINES: [isize; 8] = [256, 237, 181, 98, 0, -98, -181, -237];
-
-/// Everything that cues are read from.
-#[derive(Clone, Copy)]
-pub(crate) struct Scene<'a> {
-    pub looks: Stack<'a, Look>,
-    pub saliences: Stack<'a, i16>,
-    pub upright_bands: &'a [i32],
+/// The cues of a vector of pixels, and what the network was given.
+pub(crate) struct Batch {
+    cues: [[i32; MOST_LANES]; CUE_COUNT],
+    inputs: [[i32; MOST_LANES]; INPUTS],
 }
 
-/// The step of this length in one of those directions.
-#[inline(always)]
-pub(super) fn toward(turn: usize, length: isize) -> (isize, isize) {
-    ((length * COSINES[turn] + 128) >> 8, (length * COSINES[turn.abs_diff(4)] + 128) >> 8)
-}
+impl Batch {
+    pub(super) const EMPTY: Self =
+        Self { cues: [[0; MOST_LANES]; CUE_COUNT], inputs: [[0; MOST_LANES]; INPUTS] };
 
-#[inline(always)]
-fn edges(look: Look) -> i32 {
-    i32::from(look.edges[0]) + i32::from(look.edges[1])
+    #[inline(always)]
+    pub fn cues(&self, lane: usize) -> Cues {
+        let mut cues = [0; CUE_COUNT];
+        for (cue, lanes) in cues.iter_mut().zip(&self.cues) {
+            *cue = lanes[lane % MOST_LANES] as u8;
+        }
+        cues
+    }
+
+    /// `None` unless the network was asked.
+    #[cfg(test)]
+    pub fn inputs(&self, lane: usize) -> Option<network::Inputs> {
+        (self.cues[CLARITY][lane] - CUE_BIAS >= LEAST_CLARITY)
+            .then(|| self.inputs.each_ref().map(|lanes| lanes[lane] as i8))
+    }
 }
 
 impl Scene<'_> {
-    /// The fullest band from row `y` down. The lowest quarter is ground, however many lines run up it.
-    pub fn upright_below(&self, y: usize) -> i32 {
-        let bands = if 4 * y < 3 * self.looks.size.height { &self.upright_bands[y / BAND..] } else { &[] };
-        bands.iter().copied().fold(0, i32::max)
+    /// What lies twice as far as each side.
+    #[inline(always)]
+    fn far_sides<S: Simd>(&self, &Ridges { place, scale, side, .. }: &Ridges<S>) -> [Looks<S>; 2] {
+        [self.look(scale + 2, place.moved(side, 2)), self.look(scale + 2, place.moved(side, -2))]
     }
 
-    /// The tone above a pixel, if all is as bright there as sky, and otherwise zero. What lies above the
-    /// first rows is not seen, so it may be white sky.
+    /// How far a ridge stands out from the roughness of its sides, and that roughness.
     #[inline(always)]
-    fn sky_tone(&self, x: isize, y: isize) -> i32 {
-        if y < SKY_RISE / 2 {
-            return i32::from(u8::MAX);
-        }
-        let tone = |dx: isize| {
-            let above = self.looks.at(3, x + dx, y - SKY_RISE);
-            if above.tone >= SKY_TONE && above.greenness() < GRASS { i32::from(above.tone) } else { 0 }
-        };
-        tone(-SKY_RISE).min(tone(0)).min(tone(SKY_RISE))
+    pub(super) fn clarity<S: Simd>(&self, ridges: &Ridges<S>) -> (Lanes<S>, Lanes<S>) {
+        let [one, other] = self.far_sides(ridges);
+        let rough = (one.edges + other.edges) >> 1;
+        (ridges.height * 64 / (rough + 16), rough)
     }
 
-    /// The salience at both ends of the best diameter of a circle, and its direction: a line goes on, and a spot does not.
+    /// Measures the cues of some ridges. Unless `any_is_clear`, it spares the network.
     #[inline(always)]
-    fn continuation(&self, scale: usize, x: isize, y: isize) -> (i32, usize) {
-        let (level, mut best) = (scale.saturating_sub(1), (0, 0));
-        for turn in 0..COSINES.len() {
-            let (dx, dy) = toward(turn, ridge::reach(scale));
-            let sum = self.saliences.near(level, x + dx, y + dy) + self.saliences.near(level, x - dx, y - dy);
-            best = if sum > best.0 { (sum, turn) } else { best };
-        }
-        (i32::from(best.0) / 2, best.1)
-    }
-
-    /// The cues of a pixel whose best ridge is `ridge`, and what the network was given, if it was asked.
-    #[inline(always)]
-    pub fn cues(&self, ridge: Ridge, upright_below: i32, x: isize, y: isize) -> (Cues, Option<Inputs>) {
-        let (scale, height, (dx, dy)) = (ridge.scale(), ridge.height(), ridge.side());
-        let here = |level: usize| self.looks.near(level, x, y);
-        let across = |level: usize, steps: isize| self.looks.near(level, x + steps * dx, y + steps * dy);
-        let (center, nearby, area) = (here(scale.min(2)), here(LEVELS - 2), here(LEVELS - 1));
-        let (one, other) = (across(scale + 1, 1), across(scale + 1, -1));
-        let (far_one, far_other) = (across(scale + 2, 2), across(scale + 2, -2));
-        let rough = (edges(far_one) + edges(far_other)) / 2;
-        let int = |byte: u8| i32::from(byte);
-        let ((goes_on, turn), sides) =
-            (self.continuation(scale, x, y), i32::from(salience(one).max(salience(other))));
-        let mut values = [
-            height - 6 * scale as i32,
-            64 * height / (rough + 16),
+    pub(super) fn cues<S: Simd>(
+        &self,
+        ridges: &Ridges<S>,
+        upright_below: i32,
+        any_is_clear: bool,
+        batch: &mut Batch,
+    ) {
+        let Ridges { place, scale, height, side, .. } = *ridges;
+        let (zero, levels, neutral) = (scale.all(0), LEVELS as i32, i32::from(NEUTRAL));
+        let (center, inner) = (self.look(scale.min(zero + 2), place), self.look(ridges.sharper(1), place));
+        let (nearby, area) = (self.look(zero + levels - 2, place), self.look(zero + levels - 1, place));
+        let (one, other) =
+            (self.look(scale + 1, place.moved(side, 1)), self.look(scale + 1, place.moved(side, -1)));
+        let ([far_one, far_other], (clarity, rough)) = (self.far_sides(ridges), self.clarity(ridges));
+        let ((goes_on, turn), sides) = (self.continuation(ridges), one.salience().max(other.salience()));
+        let mut v = [
+            height - scale * 6,
+            clarity,
             goes_on - sides,
-            i32::from(salience(center) - salience(far_one).max(salience(far_other))),
-            i32::from(salience(here(0)) - (salience(one) + salience(other)) / 2),
-            int(center.tone) - int(one.tone.max(other.tone)),
-            int(here(1).tone) - int(area.tone),
-            int(center.paint),
-            int(center.paint) - int(one.paint.max(other.paint)),
-            int(center.odds) - int(NEUTRAL),
-            int(center.b) - (int(one.b) + int(other.b)) / 2,
-            int(one.ground.min(other.ground)),
-            int(one.tone.abs_diff(other.tone)),
-            int(one.a.abs_diff(other.a)) + int(one.b.abs_diff(other.b)),
+            center.salience() - far_one.salience().max(far_other.salience()),
+            self.salience(zero, place) - ((one.salience() + other.salience()) >> 1),
+            center.tone - one.tone.max(other.tone),
+            self.look(zero + 1, place).tone - area.tone,
+            center.paint,
+            center.paint - one.paint.max(other.paint),
+            center.odds - neutral,
+            center.b - ((one.b + other.b) >> 1),
+            one.ground.min(other.ground),
+            one.tone.abs_diff(other.tone),
+            one.a.abs_diff(other.a) + one.b.abs_diff(other.b),
             rough,
-            edges(here(scale + 1)) - rough,
-            int(area.edges[0]),
-            64 * int(nearby.edges[0]) / (edges(nearby) + 4),
-            if area.greenness() < GRASS { upright_below } else { 0 },
-            scale as i32,
-            i32::from(dy != 0) + i32::from(dx == 0),
-            128 * y as i32 / self.looks.size.height as i32,
-            int(center.tone),
-            int(center.tone) - self.sky_tone(x, y),
-            -CUE_BIAS,
+            self.look(scale + 1, place).edges - rough,
+            area.edge_across,
+            nearby.edge_across * 64 / (nearby.edges + 4),
+            area.is_bare() & upright_below,
+            scale,
+            side.1.clamp(0, 1) + 1 - side.0.abs_diff(zero).clamp(0, 1),
+            place.1 * 128 / self.looks.size.height as i32,
+            center.tone,
+            center.tone - self.sky_tone(place),
+            zero - CUE_BIAS,
         ];
-        let mut asked = None;
-        if values[1] >= LEAST_CLARITY {
-            let ([(one_fall, one_step), (other_fall, other_step)], [near, far]) =
-                (self.falls(ridge, x, y), self.onward(scale, turn, x, y));
-            let ([darkest, usual, lightest], tone, neutral) =
-                (self.light_around(x, y), int(center.tone), int(NEUTRAL));
-            let v = &values;
+        if any_is_clear {
+            let ((one_fall, one_step), (other_fall, other_step)) =
+                (self.fall(ridges, 1), self.fall(ridges, -1));
+            let ([near, far], [darkest, usual, lightest]) =
+                (self.onward(ridges, turn), self.light_around(place));
             // Each is scaled to about the range of a signed byte.
-            let inputs = [
-                v[0],
-                v[1],
-                v[2],
-                v[3],
-                v[4],
-                v[5],
-                v[6],
-                2 * v[7],
-                2 * v[8],
-                4 * v[10],
-                v[11],
-                v[12],
-                2 * v[13],
-                v[14] - 64,
-                v[15],
-                v[16],
-                2 * v[17],
-                v[18],
-                24 * v[19],
-                v[21] - 64,
-                tone - 128,
-                v[23],
-                24 * turn.abs_diff(4) as i32,
-                4 * (int(center.a) - (int(one.a) + int(other.a)) / 2),
-                2 * (int(center.a) - neutral),
-                2 * (int(center.b) - neutral),
-                2 * area.greenness(),
-                edges(one).min(edges(other)) - 64,
-                edges(here(scale.saturating_sub(1))) - 64,
-                2 * one_fall.min(other_fall),
-                2 * one_fall.max(other_fall),
-                10 * (one_step + other_step),
-                16 * one_step.min(other_step),
-                near[0] - i32::from(salience(here(scale.saturating_sub(1)))),
+            #[rustfmt::skip]
+            let mut inputs = [
+                v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7] * 2, v[8] * 2, v[10] * 4, v[11], v[12], v[13] * 2, v[14] - 64,
+                v[15], v[16], v[17] * 2, v[18], v[19] * 24, v[21] - 64, center.tone - 128, v[23],
+                turn.from_upright * 24,
+                (center.a - ((one.a + other.a) >> 1)) * 4,
+                (center.a - neutral) * 2,
+                (center.b - neutral) * 2,
+                (area.b - area.a) * 2,
+                one.edges.min(other.edges) - 64,
+                inner.edges - 64,
+                one_fall.min(other_fall) * 2,
+                one_fall.max(other_fall) * 2,
+                (one_step + other_step) * 10,
+                one_step.min(other_step) * 16,
+                near[0] - inner.salience(),
                 near[1] - near[0],
                 far[0] - sides,
                 far[1] - sides,
-                tone - lightest,
-                tone - usual,
+                center.tone - lightest,
+                center.tone - usual,
                 lightest - darkest,
             ];
-            let bytes = asked.insert([0; network::INPUTS]);
-            for (byte, input) in bytes.iter_mut().zip(inputs) {
-                *byte = input.clamp(-128, 127) as i8;
+            for (input, kept) in inputs.iter_mut().zip(&mut batch.inputs) {
+                *input = input.clamp(-128, 127);
+                input.store(kept);
             }
-            values[CUE_COUNT - 1] = network::BUILT_IN.verdict(bytes);
+            let verdict = network::BUILT_IN.verdicts(&inputs);
+            v[CUE_COUNT - 1] = (clarity - LEAST_CLARITY).is_negative().select(v[CUE_COUNT - 1], verdict);
         }
-        let mut cues = [0; CUE_COUNT];
-        for (cue, value) in cues.iter_mut().zip(values) {
-            *cue = (value + CUE_BIAS).clamp(0, 255) as u8;
+        for (cue, value) in batch.cues.iter_mut().zip(&v) {
+            (*value + CUE_BIAS).clamp(0, 255).store(cue);
         }
-        (cues, asked)
     }
 }

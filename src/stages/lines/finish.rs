@@ -1,5 +1,6 @@
 //! The outputs: marks at the working size, which polylines are traced in, and the mask at full size.
 
+use rayon::prelude::*;
 use vergence_compute::plan::{Buf, Kernels, Memory, Plan, Stage, Worker};
 use vergence_core::image::Plane;
 
@@ -47,11 +48,12 @@ fn enlarged(marks: &Plane<Mark>, factor: usize, x: usize, y: usize) -> u8 {
     if 2 * ((whole - down) * row(below - 1) + down * row(below)) >= whole * whole { u8::MAX } else { 0 }
 }
 
-/// [`enlarged`] for a row of zeros, visiting only the pixels near a mark.
+/// [`enlarged`] for a row, visiting only the pixels near a mark.
 fn enlarge_row(marks: &Plane<Mark>, factor: usize, y: usize, row: &mut [u8]) {
     let below = (2 * y + 1 + factor) / (2 * factor);
     let rows = marks.row(below.saturating_sub(1)).iter().zip(marks.row(below.min(marks.size().height - 1)));
     let mut done = 0;
+    row.fill(0);
     for (column, _) in rows.enumerate().filter(|(_, (one, other))| *one | *other != 0) {
         let (start, end) =
             (done.max(column.saturating_sub(1) * factor), row.len().min((column + 2) * factor));
@@ -87,11 +89,14 @@ impl Finish {
     fn mark(&self, memory: &Memory) {
         let (kept, scores, looks) =
             (memory.read(self.kept), memory.read(self.scores), memory.read(self.looks));
-        let looks = Stack::new(&looks);
-        memory.write(self.marks).fill_with(|x, y| {
-            let here = |level| looks.at(level, x as isize, y as isize);
-            if kept[(x, y)] == 0 { 0 } else { color(here(0), here(LEVELS - 2)) << 6 | scores[(x, y)] >> 2 }
-        });
+        let (looks, mut marks) = (Stack::new(&looks), memory.write(self.marks));
+        marks.as_mut_slice().fill(0);
+        for y in 0..self.marks.size.height {
+            for (x, _) in kept.row(y).iter().enumerate().filter(|(_, kept)| **kept != 0) {
+                let here = |level| looks.at(level, x as isize, y as isize);
+                marks[(x, y)] = color(here(0), here(LEVELS - 2)) << 6 | scores[(x, y)] >> 2;
+            }
+        }
     }
 }
 
@@ -114,9 +119,12 @@ impl Stage for Finish {
         let (stage, size) = (*self, self.mask.size);
         Some(Box::new(move |memory| {
             stage.mark(memory);
-            let (marks, mut mask) = (memory.read(stage.marks), memory.write(stage.mask));
-            mask.as_mut_slice().fill(0);
-            (0..size.height).for_each(|y| enlarge_row(&marks, reduction(size), y, mask.row_mut(y)));
+            let (marks, mut mask, factor) =
+                (&*memory.read(stage.marks), memory.write(stage.mask), reduction(size));
+            mask.as_mut_slice()
+                .par_chunks_mut(size.width)
+                .enumerate()
+                .for_each(|(y, row)| enlarge_row(marks, factor, y, row));
         }))
     }
 }

@@ -3,12 +3,14 @@
 //! Paint is a narrow band that is brighter than both of its sides. Each pixel gets the ridge that fits
 //! it best, cues are measured on that ridge, and the color map turns the cues into log odds.
 
+pub(crate) mod candidates;
 pub(crate) mod cues;
 pub(crate) mod finish;
 pub(crate) mod map;
 pub(crate) mod network;
 pub(crate) mod pyramid;
 pub(crate) mod ridge;
+pub(crate) mod scene;
 pub(crate) mod score;
 pub(crate) mod segment;
 mod shape;
@@ -126,8 +128,8 @@ fn launch<'a>(kernels: &'a mut Kernels, entry: &'static str) -> &'a mut Launch {
         .define("MIN_HEIGHT", ridge::MIN_HEIGHT)
         .define("CUE_BIAS", cues::CUE_BIAS)
         .define("CUE_COUNT", cues::CUE_COUNT)
-        .define("SKY_RISE", cues::SKY_RISE)
-        .define("SKY_TONE", cues::SKY_TONE)
+        .define("SKY_RISE", shape::SKY_RISE)
+        .define("SKY_TONE", shape::SKY_TONE)
         .define("LEAST_CLARITY", cues::LEAST_CLARITY)
         .define("PROFILE_STEPS", shape::PROFILE_STEPS)
         .define("AROUND", shape::AROUND)

@@ -6,13 +6,15 @@
 use std::sync::LazyLock;
 
 use bytemuck::{Pod, Zeroable};
-use vergence_compute::simd::{Simd, Vector, vectorized};
+use vergence_compute::simd::Simd;
+
+use super::scene::Lanes;
 
 pub(crate) const INPUTS: usize = 40;
 pub(crate) const UNITS: usize = 32;
 /// A unit's sum loses this many bits before its gain, and their total this many, so that nothing overflows.
-pub(crate) const UNIT_SHIFT: u32 = 4;
-pub(crate) const TOTAL_SHIFT: u32 = 12;
+pub(crate) const UNIT_SHIFT: i32 = 4;
+pub(crate) const TOTAL_SHIFT: i32 = 12;
 /// Its verdict is in these steps of log odds.
 pub(crate) const STEPS_PER_LOGIT: i32 = 8;
 
@@ -32,48 +34,30 @@ pub(crate) static BUILT_IN: LazyLock<Network> =
 
 pub(crate) struct Network {
     pub units: [Unit; UNITS],
-    /// The same numbers with the units side by side, so that all are summed at once. A word has two inputs' weights.
-    weights: [[u32; UNITS]; INPUTS / 2],
-    biases: [u32; UNITS],
-    gains: [i32; UNITS],
+    /// The same weights as pairs of halves.
+    pairs: [[i32; INPUTS / 2]; UNITS],
 }
 
 impl Network {
     pub fn new(units: [Unit; UNITS]) -> Self {
-        let weights = std::array::from_fn(|pair| units.map(|unit| widened(&unit.weights)[pair]));
-        Self {
-            units,
-            weights,
-            biases: units.map(|unit| unit.bias as u32),
-            gains: units.map(|unit| unit.gain),
-        }
+        Self { units, pairs: units.map(|unit| bytemuck::cast(unit.weights.map(i16::from))) }
     }
 
-    pub fn verdict(&self, inputs: &Inputs) -> i32 {
-        vectorized!(|simd| self.verdict_with(simd, inputs))
-    }
-
+    /// Each input is within the range of a signed byte.
     #[inline(always)]
-    fn verdict_with<S: Simd>(&self, simd: S, inputs: &Inputs) -> i32 {
-        let (mut sums, mut total, count) = (self.biases, 0_i32, UNITS / Vector::<S, u32>::LANES);
-        let vectors = Vector::slice_mut(simd, &mut sums, count);
-        for (weights, pair) in self.weights.iter().zip(widened(inputs)) {
-            for (sum, weights) in vectors.iter_mut().zip(Vector::slice(simd, weights, count)) {
-                *sum = *sum + weights.dot_halves(Vector::<S, u32>::splat(simd, pair));
-            }
+    pub fn verdicts<S: Simd>(&self, inputs: &[Lanes<S>; INPUTS]) -> Lanes<S> {
+        let zero = inputs[0].all(0);
+        let (mut pairs, mut total) = ([zero.cast::<u32>(); INPUTS / 2], zero);
+        for (pair, [low, high]) in pairs.iter_mut().zip(inputs.as_chunks().0) {
+            *pair = ((*low & 0xffff) + *high * 0x10000).cast();
         }
-        for (sum, gain) in sums.iter().zip(&self.gains) {
-            total = total.wrapping_add(((*sum as i32).max(0) >> UNIT_SHIFT).wrapping_mul(*gain));
+        for (unit, weights) in self.units.iter().zip(&self.pairs) {
+            let mut sum = zero + unit.bias;
+            for (pair, weights) in pairs.iter().zip(weights) {
+                sum = sum + pair.dot_halves(zero.all(*weights).cast()).cast::<i32>();
+            }
+            total = total + (sum.max(zero) >> UNIT_SHIFT) * unit.gain;
         }
         total >> TOTAL_SHIFT
     }
-}
-
-#[inline(always)]
-fn widened(bytes: &Inputs) -> [u32; INPUTS / 2] {
-    let mut halves = [0_i16; INPUTS];
-    for (half, byte) in halves.iter_mut().zip(bytes) {
-        *half = (*byte).into();
-    }
-    bytemuck::cast(halves)
 }

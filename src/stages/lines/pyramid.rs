@@ -26,17 +26,11 @@ pub(crate) fn stacked(size: Size) -> Size {
 pub(crate) struct Stack<'a, T> {
     values: &'a [T],
     pub size: Size,
-    /// Whether [`near`](Self::near) is asked only for what lies inside, which spares it the border.
-    pub is_inside: bool,
 }
 
 impl<'a, T: Element> Stack<'a, T> {
     pub fn new(plane: &'a Plane<T>) -> Self {
-        Self {
-            values: plane.as_slice(),
-            size: Size::new(plane.size().width, plane.size().height / LEVELS),
-            is_inside: false,
-        }
+        Self { values: plane.as_slice(), size: Size::new(plane.size().width, plane.size().height / LEVELS) }
     }
 
     /// The row of a level that is nearest to `y`.
@@ -46,15 +40,9 @@ impl<'a, T: Element> Stack<'a, T> {
         &self.values[(level * self.size.height + y) * self.size.width..][..self.size.width]
     }
 
-    /// As [`at`](Self::at), for a place within [`Ridge::radius`](super::ridge::Ridge::radius) of a ridge's pixel.
     #[inline(always)]
-    pub fn near(&self, level: usize, x: isize, y: isize) -> T {
-        let Size { width, height } = self.size;
-        if self.is_inside {
-            self.values[(level * height + y as usize) * width + x as usize]
-        } else {
-            self.at(level, x, y)
-        }
+    pub fn bytes(&self) -> &'a [u8] {
+        bytemuck::cast_slice(self.values)
     }
 
     /// The element of a level that is nearest to `(x, y)`.

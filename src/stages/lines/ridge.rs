@@ -1,6 +1,9 @@
 //! The ridge search: at which width and direction a pixel stands out most from both of its sides.
 
+use vergence_compute::simd::Simd;
+
 use super::pyramid::Stack;
+use super::scene::{Lanes, Place};
 
 /// How many widths are tried. Each reaches twice as far as the one before.
 pub(crate) const SCALES: usize = 5;
@@ -39,30 +42,43 @@ impl Ridge {
     }
 
     #[inline(always)]
-    pub fn scale(self) -> usize {
-        (!self.0 & 31) as usize / 4
+    pub fn packed(self) -> i32 {
+        self.0.into()
+    }
+}
+
+/// Some pixels' best ridges.
+#[derive(Clone, Copy)]
+pub(super) struct Ridges<S: Simd> {
+    pub place: Place<S>,
+    pub scale: Lanes<S>,
+    pub height: Lanes<S>,
+    pub reach: Lanes<S>,
+    pub side: Place<S>,
+}
+
+impl<S: Simd> Ridges<S> {
+    /// From what [`Ridge::packed`] gives.
+    #[inline(always)]
+    pub fn new(place: Place<S>, packed: Lanes<S>) -> Self {
+        let (zero, number) = (packed.all(0), packed.all(31) - (packed & 31));
+        let (scale, direction, mut straight) = (number >> 2, number & 3, zero + reach(0) as i32);
+        for below in 0..SCALES as i32 - 1 {
+            straight = straight + (straight & (zero + below - scale).is_negative());
+        }
+        let (slant, is_straight, is_first) =
+            ((straight * 7 + 5) / 10, ((direction & 1) - 1).is_negative(), (direction - 2).is_negative());
+        let side = Place(
+            is_straight.select(straight & is_first, is_first.select(slant, zero - slant)),
+            is_straight.select(is_first.select(zero, straight), slant),
+        );
+        Self { place, scale, height: (packed >> 5) + scale * i32::from(SCALE_COST), reach: straight, side }
     }
 
+    /// The level that is `steps` sharper than the ridge's own.
     #[inline(always)]
-    pub fn side(self) -> (isize, isize) {
-        side(self.scale(), (!self.0 & 3) as usize)
-    }
-
-    #[inline(always)]
-    pub fn height(self) -> i32 {
-        i32::from((self.0 >> 5) + SCALE_COST * self.scale() as i16)
-    }
-
-    /// How far from its pixel the cues look along it and across it.
-    #[inline(always)]
-    pub fn radius(self) -> usize {
-        3 * reach(self.scale()) as usize
-    }
-
-    /// Whether the pixel could be paint at all.
-    #[inline(always)]
-    pub fn is_candidate(self) -> bool {
-        self.height() >= MIN_HEIGHT
+    pub fn sharper(&self, steps: i32) -> Lanes<S> {
+        (self.scale - steps).max(self.scale.all(0))
     }
 }
 

@@ -7,10 +7,12 @@ use vergence_compute::plan::{Buf, Kernels, Memory, Plan, Stage, Worker};
 use vergence_compute::simd::vectorized;
 use vergence_core::image::Plane;
 
-use super::cues::{CUE_COUNT, Cues, Scene};
-use super::network::{self, Inputs, Unit};
+use super::candidates::visit_row;
+use super::cues::{CUE_COUNT, Cues};
+use super::network::{self, Unit};
 use super::pyramid::{Pyramid, Stack};
-use super::ridge::{self, RUN};
+use super::ridge::{self, RUN, Ridge};
+use super::scene::Scene;
 use super::{ColorMap, upright};
 use crate::Size;
 use crate::stages::windows::{fill_from_windows, window};
@@ -46,31 +48,25 @@ pub(crate) fn score(points: &Plane<i16>, cues: &Cues) -> u8 {
     (EVEN + total(points, cues).clamp(-MAX_POINTS, MAX_POINTS)) as u8
 }
 
-/// Calls `visit` with the column and the cues of each candidate in row `y`. This is the tuned path.
-#[inline(always)]
-pub(crate) fn visit_candidates(
+/// Whether a ridge that is not clear can have more than the lowest score. In the built-in map it cannot.
+fn heeds_grain(points: &Plane<i16>) -> bool {
+    let most = |cue: usize| points.row(cue).iter().copied().fold(i16::MIN, i16::max);
+    (0..CUE_COUNT - 1).map(most).chain([points[(0, CUE_COUNT - 1)]]).map(i32::from).sum::<i32>() > -MAX_POINTS
+}
+
+fn score_row(
     scene: &Scene,
-    scales: usize,
-    y: usize,
-    mut visit: impl FnMut(usize, (Cues, Option<Inputs>)),
+    points: &Plane<i16>,
+    which: (usize, bool),
+    search: &dyn Fn(isize) -> [Ridge; RUN],
+    row: &mut [u8],
 ) {
-    let (width, below) = (scene.looks.size.width, scene.upright_below(y));
-    let mut inner = *scene;
-    (inner.looks.is_inside, inner.saliences.is_inside) = (true, true);
-    for start in (0..width).step_by(RUN) {
-        let ridges = ridge::search_run(scene.saliences, scales, start as isize, y as isize);
-        for (x, ridge) in (start..width).zip(ridges).filter(|(_, ridge)| ridge.is_candidate()) {
-            let room = x.min(y).min(width - 1 - x).min(scene.looks.size.height - 1 - y);
-            visit(
-                x,
-                if room >= ridge.radius() {
-                    inner.cues(ridge, below, x as isize, y as isize)
-                } else {
-                    scene.cues(ridge, below, x as isize, y as isize)
-                },
-            );
+    row.fill(NO_RIDGE);
+    visit_row(scene, which, search, &mut |columns, batch| {
+        for (lane, x) in columns.iter().enumerate() {
+            row[*x as usize] = score(points, &batch.cues(lane));
         }
-    }
+    });
 }
 
 /// Half a pixel's own score, and half the 1-2-1 mean around it.
@@ -93,14 +89,15 @@ struct Score {
     points: Buf<i16>,
     units: Buf<Unit>,
     scales: usize,
+    grain: bool,
     raw: Buf<u8>,
     scores: Buf<u8>,
 }
 
 /// Appends the search for upright edges and the scoring, and returns the smoothed scores.
 pub(super) fn add(plan: &mut Plan, pyramid: Pyramid, map: &ColorMap) -> Buf<u8> {
-    let (bands, scales, map) = (upright::add(plan, pyramid), map.scales(), map.clone());
-    let points = plan.table("cue points", POINTS_SIZE, move || map.points());
+    let (bands, scales, points) = (upright::add(plan, pyramid), map.scales(), map.points());
+    let (grain, points) = (heeds_grain(&points), plan.table("cue points", POINTS_SIZE, move || points));
     let row = Size::new(network::UNITS, 1);
     let units = plan
         .table("line network", row, move || Arc::new(Plane::from_vec(row, network::BUILT_IN.units.to_vec())));
@@ -109,7 +106,7 @@ pub(super) fn add(plan: &mut Plan, pyramid: Pyramid, map: &ColorMap) -> Buf<u8> 
     let reads = [pyramid.looks.id, pyramid.saliences.id, bands.id, points.id, units.id];
     plan.push(
         "ridge cues",
-        Score { pyramid, bands, points, units, scales, raw, scores },
+        Score { pyramid, bands, points, units, scales, grain, raw, scores },
         &reads,
         &[raw.id, scores.id],
     );
@@ -132,13 +129,15 @@ impl Score {
 impl Stage for Score {
     fn reference(&self, memory: &Memory) {
         self.with_scene(memory, |scene, points, raw| {
-            raw.fill_with(|x, y| {
-                let ridge = ridge::search(scene.saliences, self.scales, x as isize, y as isize);
-                if !ridge.is_candidate() {
-                    return NO_RIDGE;
-                }
-                score(points, &scene.cues(ridge, scene.upright_below(y), x as isize, y as isize).0)
-            });
+            for (y, row) in raw.as_mut_slice().chunks_mut(self.raw.size.width).enumerate() {
+                let (saliences, last) = (scene.saliences, row.len() as isize - 1);
+                let search = |start: isize| {
+                    std::array::from_fn(|at| {
+                        ridge::search(saliences, self.scales, last.min(start + at as isize), y as isize)
+                    })
+                };
+                score_row(scene, points, (y, true), &search, row);
+            }
             memory.write(self.scores).fill_with(|x, y| smoothed(raw, x, y));
         });
     }
@@ -146,7 +145,7 @@ impl Stage for Score {
     fn cuda(&self, kernels: &mut Kernels) {
         let launch = super::launch(kernels, "ridge_cues_score").cover(self.raw.size);
         launch.input(self.pyramid.looks).input(self.pyramid.saliences).input(self.bands).input(self.points);
-        launch.input(self.units).output(self.raw).value(self.scales as i32);
+        launch.input(self.units).output(self.raw).value(self.scales as i32).value(i32::from(self.grain));
         super::launch(kernels, "ridge_cues_smooth").cover(self.raw.size).input(self.raw).output(self.scores);
     }
 
@@ -155,14 +154,10 @@ impl Stage for Score {
         Some(Box::new(move |memory| {
             stage.with_scene(memory, |scene, points, raw| {
                 raw.as_mut_slice().par_chunks_mut(stage.raw.size.width).enumerate().for_each(|(y, row)| {
-                    row.fill(NO_RIDGE);
-                    vectorized!(|_| visit_candidates(
-                        scene,
-                        stage.scales,
-                        y,
-                        #[inline(always)]
-                        |x, (cues, _)| row[x] = score(points, &cues)
-                    ));
+                    let search = |start| {
+                        vectorized!(|_| ridge::search_run(scene.saliences, stage.scales, start, y as isize))
+                    };
+                    score_row(scene, points, (y, stage.grain), &search, row);
                 });
                 fill_from_windows(raw, &mut memory.write(stage.scores), smoothed_of);
             });

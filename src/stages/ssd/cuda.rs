@@ -4,8 +4,10 @@ use super::Ssd;
 use crate::Size;
 use crate::stages::kernel_source;
 
-/// The columns that a plane of words has before the image's first. See ssd.cu.
-const LEAD: usize = 3;
+/// How far kernels read past the image's right and lower edges, beyond a window: a tile's rows, or its second half.
+const OVERRUN_PX: usize = 16;
+/// The threads that share one column of a tile.
+const SLICES: usize = 2;
 /// Rows for each thread of `ssd_energy`.
 const ENERGY_ROWS: usize = 8;
 /// The widest window whose rows a search thread can keep in registers.
@@ -15,7 +17,7 @@ const MOST_TENSOR_CHUNK: usize = 128;
 
 /// How the search is cut up.
 struct Tiling {
-    /// Threads of a block, one for each column.
+    /// The columns of a block.
     columns: usize,
     /// Rows for each thread.
     rows: usize,
@@ -38,9 +40,12 @@ pub(super) fn launch(stage: &Ssd, kernels: &mut Kernels) {
         (true, true) => Tiling { columns: 128, rows: 6, chunk: 64 },
         (false, _) => Tiling { columns: 64, rows: 4, chunk: 32 },
     };
+    let margin_px = parameters.window_px as usize / 2 + 1;
+    let padded = |length: usize| length + 2 * margin_px + OVERRUN_PX;
     let constants = [
         ("WINDOW", parameters.window_px as usize),
-        ("LEAD", LEAD),
+        ("MARGIN", margin_px),
+        ("SLICES", SLICES),
         ("ENERGY_ROWS", ENERGY_ROWS),
         ("COLUMNS", tiling.columns),
         ("ROWS", tiling.rows),
@@ -61,7 +66,8 @@ pub(super) fn launch(stage: &Ssd, kernels: &mut Kernels) {
     }
 
     let [(base, base_energy), (other, other_energy)] = [stage.base, stage.other].map(|image| {
-        let words: Buf<u32> = kernels.scratch("ssd words", Size::new(size.width + LEAD, size.height));
+        let words: Buf<u32> =
+            kernels.scratch("ssd words", Size::new(padded(size.width), padded(size.height)));
         let energy: Buf<u32> = kernels.scratch("ssd energy", size);
         start(kernels, "ssd_pack", &constants).cover_quads(words.size).input(image).output(words);
         let launch = start(kernels, "ssd_energy", &constants)
@@ -81,7 +87,7 @@ pub(super) fn launch(stage: &Ssd, kernels: &mut Kernels) {
             start(kernels, entry, &constants).input(base).input(other).input(base_energy).input(other_energy);
         launch.value(stage.range.min).value(count as i32).output(leaders);
         if entry == "ssd_search" {
-            launch.shape(grid, [tiling.columns, 1, 1]);
+            launch.shape(grid, [tiling.columns, SLICES, 1]);
         } else {
             launch.cover(size).output(stage.matches).output(stage.cost).value(parameters.uniqueness_percent);
             launch.value(i32::from(parameters.subpixel)).value(i32::from(stage.from_right));

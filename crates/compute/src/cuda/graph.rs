@@ -111,11 +111,11 @@ impl GraphBuilder {
         })
     }
 
-    /// Lets the launch that was added last go ahead of the others.
-    pub fn favor(&mut self) -> Result<()> {
+    /// Lets the launch that was added last go ahead of those of a lower `rank`, which is 0 unless it is set.
+    pub fn favor(&mut self, rank: u8) -> Result<()> {
         let (node, mut value) =
             (self.nodes[self.nodes.len() - 1], sys::CUlaunchAttributeValue { pad: [0; 64] });
-        value.priority = -1;
+        value.priority = -i32::from(rank);
         // SAFETY: the node is live, and the driver copies the value during the call.
         self.context.call("cuGraphKernelNodeSetAttribute", || unsafe {
             sys::cuGraphKernelNodeSetAttribute(

@@ -230,6 +230,13 @@ impl CudaExecutor {
             let gates = Gates {
                 arrivals: self.plan.inputs.iter().copied().zip(uploaded).collect(),
                 departures: departures.map(|(export, event)| (export.buffer, event)).collect(),
+                hurried: self
+                    .plan
+                    .exports
+                    .iter()
+                    .filter(|export| export.is_hurried)
+                    .map(|export| export.buffer)
+                    .collect(),
             };
             let graph = self.graph(slot, &self.plan.needed_steps(demand), gates)?;
             self.graphs.insert((slot, demand), graph);

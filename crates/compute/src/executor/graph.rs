@@ -33,6 +33,8 @@ pub(super) type Gate<'a> = (BufId, &'a Event);
 pub(super) struct Gates<'a> {
     pub arrivals: Vec<Gate<'a>>,
     pub departures: Vec<Gate<'a>>,
+    /// Those of the latter that the host works on during the frame.
+    pub hurried: Vec<BufId>,
 }
 
 enum Node<'a> {
@@ -101,9 +103,11 @@ impl Modules {
         nodes.extend(gates.departures.into_iter().map(Node::Departure));
         let mut graph = GraphBuilder::new(&self.context)?;
         let dependencies = dependencies(&nodes);
-        for ((node, is_critical), after) in
-            nodes.iter().zip(on_longest_chain(&dependencies)).zip(dependencies)
-        {
+        let is_hurried =
+            |node: &Node<'_>| matches!(node, Node::Departure((id, _)) if gates.hurried.contains(id));
+        let urgent = leading_to(nodes.iter().map(is_hurried).collect(), &dependencies);
+        let priorities = on_longest_chain(&dependencies).into_iter().zip(urgent);
+        for ((node, (is_critical, is_urgent)), after) in nodes.iter().zip(priorities).zip(dependencies) {
             match node {
                 Node::Arrival((_, event)) => graph.wait_for(&after, event)?,
                 Node::Departure((_, event)) => graph.record(&after, event)?,
@@ -123,9 +127,7 @@ impl Modules {
                     let add =
                         || unsafe { graph.launch(&after, &function, [launch.grid, launch.block], &args) };
                     trace::named(name, add)?;
-                    if is_critical {
-                        graph.favor()?;
-                    }
+                    graph.favor(if is_urgent { 2 } else { is_critical.into() })?;
                 }
             }
         }
@@ -163,6 +165,14 @@ fn dependencies(nodes: &[Node<'_>]) -> Vec<Vec<usize>> {
     (0..nodes.len()).map(direct).collect()
 }
 
+/// Marks every node that a marked one waits for.
+fn leading_to(mut marks: Vec<bool>, dependencies: &[Vec<usize>]) -> Vec<bool> {
+    for (node, earlier) in dependencies.iter().enumerate().rev() {
+        earlier.iter().for_each(|earlier| marks[*earlier] |= marks[node]);
+    }
+    marks
+}
+
 /// For each node, whether no chain of nodes is longer than one through it. Such a chain decides a frame's latency.
 fn on_longest_chain(dependencies: &[Vec<usize>]) -> Vec<bool> {
     let (mut before, mut after) = (vec![0; dependencies.len()], vec![0; dependencies.len()]);
@@ -197,5 +207,7 @@ mod tests {
             kernels.commands.iter().map(|(_, command)| Node::Command("", command)).collect();
         assert_eq!(dependencies(&commands), [vec![], vec![0], vec![0], vec![1], vec![3, 2]]);
         assert_eq!(on_longest_chain(&dependencies(&commands)), [true, true, false, true, true]);
+        let marks = vec![false, false, true, false, false];
+        assert_eq!(leading_to(marks, &dependencies(&commands)), [true, false, true, false, false]);
     }
 }

@@ -77,7 +77,10 @@ impl Staging {
         };
         // The caller neither waits for the helpers to wake nor falls asleep itself: each takes longer than a band.
         self.helpers.in_place_scope(|scope| {
-            scope.spawn_broadcast(|_, _| while copy_band().is_some() {});
+            // On a busy machine, the first helper that wakes ends the others' empty jobs too.
+            for _ in 0..self.helpers.current_num_threads() {
+                scope.spawn(|_| while copy_band().is_some() {});
+            }
             staged.into_iter().enumerate().try_for_each(|(side, rows)| {
                 while rows_left[side].load(Ordering::Acquire) > 0 {
                     copy_band().unwrap_or_else(std::thread::yield_now);

@@ -53,8 +53,8 @@ pub struct Step {
     pub reads: Vec<BufId>,
     /// Those that it writes.
     pub writes: Vec<BufId>,
-    /// Whether it lies between the gray pair and the finished disparity.
-    pub in_matcher: bool,
+    /// The [part](Plan::part) that it belongs to.
+    pub part: Option<&'static str>,
 }
 
 /// Buffers, the steps that fill them, and which of them leave the engine.
@@ -70,7 +70,7 @@ pub struct Plan {
     pub steps: Vec<Step>,
     /// What leaves with the results.
     pub exports: Vec<Export>,
-    in_matcher: bool,
+    part: Option<&'static str>,
 }
 
 impl Plan {
@@ -103,15 +103,15 @@ impl Plan {
             stage: Box::new(stage),
             reads: reads.to_vec(),
             writes: writes.to_vec(),
-            in_matcher: self.in_matcher,
+            part: self.part,
         });
     }
 
-    /// Counts the stages that `add` appends as the matcher.
-    pub fn matcher<R>(&mut self, add: impl FnOnce(&mut Self) -> R) -> R {
-        self.in_matcher = true;
+    /// Counts the stages that `add` appends as one part, which benchmarks time as a whole.
+    pub fn part<R>(&mut self, name: &'static str, add: impl FnOnce(&mut Self) -> R) -> R {
+        self.part = Some(name);
         let result = add(self);
-        self.in_matcher = false;
+        self.part = None;
         result
     }
 

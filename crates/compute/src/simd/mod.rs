@@ -8,7 +8,9 @@
 mod crew;
 mod level;
 mod ops;
+mod pick;
 mod sheet;
+mod signed;
 mod streaming;
 #[cfg(test)]
 mod tests;

@@ -57,6 +57,22 @@ fn check_longs<S: Simd>(simd: S, [x, y]: [&[u32]; 2]) {
     }
 }
 
+fn check_signed<S: Simd>(simd: S, [x, y]: [&[i32]; 2]) {
+    let (a, b) = (Vector::load(simd, x), Vector::load(simd, y));
+    lanes!(i32, a * b + (a & 77) - 3, |i| x[i].wrapping_mul(y[i]).wrapping_add(x[i] & 77).wrapping_sub(3));
+    lanes!(i32, a.abs_diff(b), |i| x[i].abs_diff(y[i]) as i32);
+    lanes!(i32, a.is_negative().select(b, a.clamp(9, 1 << 30)), |i| if x[i] < 0 {
+        y[i]
+    } else {
+        x[i].clamp(9, 1 << 30)
+    });
+    lanes!(i32, (a >> 8) / ((b & 255) + 1), |i| (x[i] >> 8) / ((y[i] & 255) + 1));
+    let bytes: &[u8] = bytemuck::cast_slice(y);
+    lanes!(i32, (a >> 24).gather(bytes), |i| bytemuck::pod_read_unaligned(
+        &bytes[((x[i] >> 24) as usize).min(bytes.len() - 4)..][..4]
+    ));
+}
+
 #[test]
 fn every_instruction_set_computes_as_scalars_do() {
     let mut random = fastrand::Rng::with_seed(1);
@@ -67,6 +83,7 @@ fn every_instruction_set_computes_as_scalars_do() {
                 check_bytes(simd, pair.each_ref().map(|values| bytemuck::cast_slice(values)));
                 check_words(simd, pair.each_ref().map(|values| bytemuck::cast_slice(values)));
                 check_longs(simd, [&pair[0], &pair[1]]);
+                check_signed(simd, pair.each_ref().map(|values| bytemuck::cast_slice(values)));
             });
         }
     }

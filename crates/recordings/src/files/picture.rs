@@ -10,6 +10,8 @@ use vergence_core::{Error, Image, PixelFormat, Result, Size};
 
 use super::{measured, photograph};
 
+/// A frame takes a few reads of this size, and hundreds of the default one.
+const READ_BYTES: usize = 120 << 10;
 const FORMATS: &str = "PNG, JPEG, TIFF, BMP or PNM";
 /// Keeps a file that only starts like a JPEG from being read into memory whole.
 pub(super) const MOST_JPEG_BYTES: u64 = 128 << 20;
@@ -96,7 +98,7 @@ fn open(path: &Path) -> Result<BufReader<File>> {
     if !path.metadata().map_err(unreadable)?.is_file() {
         return Err(Error::file(path, format!("is not a file; give a {FORMATS} image")));
     }
-    File::open(path).map(BufReader::new).map_err(unreadable)
+    File::open(path).map(|file| BufReader::with_capacity(READ_BYTES, file)).map_err(unreadable)
 }
 
 fn guess_format<R: BufRead + Seek>(file: R) -> Result<ImageReader<R>, String> {

@@ -2,6 +2,7 @@
 //! small, so each gets a search of its own.
 
 use vergence_compute::plan::{Launch, constants};
+use vergence_compute::simd::vectorized;
 use vergence_core::image::Plane;
 
 use super::strips::{Pair, STRIP_PX, Strip, index_of, is_masked, match_of};
@@ -48,6 +49,15 @@ pub(super) fn level(
 
 type Window = [[u8; WINDOW_PX]; WINDOW_ROWS];
 
+#[inline(always)]
+fn window(image: &Plane<u8>, x: usize, y: usize) -> Window {
+    let mut window = Window::default();
+    for (y, row) in (y..).zip(&mut window) {
+        row.copy_from_slice(&image.row(y)[x..x + WINDOW_PX]);
+    }
+    window
+}
+
 /// The sum of squared differences less their mean, which is blind to the cameras' exposures.
 #[inline(always)]
 fn compare(a: &Window, b: &Window) -> i32 {
@@ -71,11 +81,8 @@ fn measure(&Pair { left, right, matches, range }: &Pair, column: usize, row: usi
     if found.is_too_near() {
         return Some(found.level);
     }
-    let window = |image: &Plane<u8>, x: usize| -> Window {
-        std::array::from_fn(|i| *image.row(y + i)[x..].first_chunk().expect("the window is inside"))
-    };
-    let (own, start) = (window(left, x), x as i32 - range.min);
-    let cost = |index: i32| compare(&own, &window(right, (start - index) as usize));
+    let (own, start) = (window(left, x, y), x as i32 - range.min);
+    let cost = |index: i32| compare(&own, &window(right, (start - index) as usize, y));
     let (first, last) = ((start - (width - WINDOW_PX) as i32).max(0), start.min(range.count as i32 - 1));
     let (blank, matched) = (compare(&own, &Window::default()), index_of(found));
     if found.is_valid() && (first..=last).contains(&matched) && 100 * cost(matched) < FITS_PERCENT * blank {
@@ -85,10 +92,20 @@ fn measure(&Pair { left, right, matches, range }: &Pair, column: usize, row: usi
         return None;
     }
 
-    let (best, index) = (first..=last).map(|index| (cost(index), index)).min()?;
-    let beats = |rival: i32| 100 * best < CLEAR_PERCENT * rival;
-    let mut rivals = (first..=last).filter(|other| (other - index).abs() > VALLEY_PX);
-    if index == first || index == last || !beats(blank) || !rivals.all(|other| beats(cost(other))) {
+    // The cheapest ones, in order. A valley cannot hold them all.
+    let mut leaders = [(i32::MAX, first); 2 * VALLEY_PX as usize + 2];
+    vectorized!(|_| for index in first..last + 1 {
+        let mut entering = (compare(&own, &window(right, (start - index) as usize, y)), index);
+        if entering < leaders[leaders.len() - 1] {
+            leaders
+                .iter_mut()
+                .for_each(|leader| (*leader, entering) = (entering.min(*leader), entering.max(*leader)));
+        }
+    });
+    let (best, index) = leaders[0];
+    let rivals = leaders.into_iter().filter(|(_, other)| (other - index).abs() > VALLEY_PX);
+    let rival = rivals.fold(blank, |least, (cost, _)| least.min(cost));
+    if index == first || index == last || 100 * best >= CLEAR_PERCENT * rival {
         return None;
     }
     let (less, more) = (cost(index - 1), cost(index + 1));

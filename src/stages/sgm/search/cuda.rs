@@ -1,4 +1,4 @@
-//! The launches of the search: features, costs, the four paths at once, and the winners.
+//! The launches of the search: features, costs, three paths at once, and the fourth with the winners.
 
 use vergence_compute::plan::{Buf, KernelFile, Kernels, Launch, constants};
 
@@ -11,13 +11,17 @@ use crate::stages::sgm::winner::VALLEY;
 
 const FEATURES: KernelFile = kernel_source!("sgm_features.cu", "sgm.cuh"; crate::stages::sgm::define);
 const COSTS: KernelFile = kernel_source!("sgm_costs.cu", "sgm.cuh"; crate::stages::sgm::define);
-const PATHS: KernelFile = kernel_source!("sgm_paths.cu", "sgm.cuh"; crate::stages::sgm::define);
-const WINNERS: KernelFile = kernel_source!("sgm_winners.cu", "sgm.cuh"; crate::stages::sgm::define);
+const PATHS: KernelFile =
+    kernel_source!("sgm_paths.cu", "sgm.cuh", "sgm_path.cuh"; crate::stages::sgm::define);
+const WINNERS: KernelFile =
+    kernel_source!("sgm_winners.cu", "sgm.cuh", "sgm_path.cuh"; crate::stages::sgm::define);
 
 /// The disparities in one 16-byte access. A cell's costs are padded to a multiple of it.
 const CHUNK: usize = 16;
 const WARP: usize = 32;
-const PATH_COUNT: usize = 4;
+const STORED_PATHS: usize = 3;
+/// The cells of a column that are judged at once. Five times their costs fit in shared memory.
+const STEPS: usize = 16;
 const BLOCK: usize = 128;
 /// The columns of the left image that a block of the cost kernel covers.
 const COST_TILE_PX: usize = 256;
@@ -29,7 +33,8 @@ pub(super) fn launch(search: &Search, kernels: &mut Kernels) {
     let (cells, chunks) = (search.cells.size, search.range.count.div_ceil(CHUNK));
     let row_bytes = cells.width * chunks * CHUNK;
     let costs: Buf<u8> = kernels.scratch("sgm costs", Size::new(row_bytes, cells.height));
-    let arrivals: Buf<u8> = kernels.scratch("sgm arrivals", Size::new(row_bytes, PATH_COUNT * cells.height));
+    let arrivals: Buf<u8> =
+        kernels.scratch("sgm arrivals", Size::new(row_bytes, STORED_PATHS * cells.height));
     let width = search.gray[0].size.width;
     let columns: Buf<Column> = kernels.scratch("sgm features", Size::new(width, 2 * cells.height));
 
@@ -42,14 +47,15 @@ pub(super) fn launch(search: &Search, kernels: &mut Kernels) {
     launch.input(columns).output(costs).output(search.claims).value(search.range.min);
 
     let launch = with_range(kernels.launch(PATHS, "sgm_search_paths"), search);
-    launch.shape([(2 * (cells.width + cells.height)).div_ceil(BLOCK / WARP), 1, 1], [BLOCK, 1, 1]);
+    launch.shape([(cells.width + 2 * cells.height).div_ceil(BLOCK / WARP), 1, 1], [BLOCK, 1, 1]);
     launch.input(costs).input(search.cells).output(arrivals);
     launch.value(search.recipe.along_rows).value(search.recipe.along_columns);
 
-    let lanes = chunks.div_ceil(2).next_power_of_two();
+    let lanes = chunks.div_ceil(2).next_power_of_two().max(WARP / STEPS);
     let launch = with_range(kernels.launch(WINNERS, "sgm_search_winners"), search).define("LANES", lanes);
-    launch.shape([(cells.width * lanes).div_ceil(BLOCK), cells.height, 1], [BLOCK, 1, 1]);
-    launch.input(costs).input(arrivals).output(search.winners).output(search.claims);
+    launch.shape([cells.width, 1, 1], [STEPS * lanes + WARP, 1, 1]);
+    launch.input(costs).input(search.cells).input(arrivals).value(search.recipe.along_columns);
+    launch.output(search.winners).output(search.claims);
     launch.value(search.range.min).value(width as i32);
 }
 
@@ -59,5 +65,5 @@ fn with_range<'a>(launch: &'a mut Launch, search: &Search) -> &'a mut Launch {
 
 /// Gives kernels the constants of this file.
 pub(in crate::stages::sgm) fn define(launch: &mut Launch) {
-    constants!(launch; CHUNK, HALVING_EDGE, OWN_WEIGHT, VALLEY);
+    constants!(launch; CHUNK, STORED_PATHS, STEPS, HALVING_EDGE, OWN_WEIGHT, VALLEY);
 }
