@@ -101,16 +101,19 @@ struct View {
     }
 };
 
-// A team's pixels lie far apart, since paint lies close together.
+// A block lists its painted pixels, and its teams take them in turn. Its rows lie far apart, since paint lies close together.
 KERNEL void line_ground(Setup setup, int side, Plane<Stance> poses, Plane<Match> matches, Plane<Band> bands, Plane<u8> paint, Plane<u8> kept) {
-    const auto column = [&](int member) { return thread_x() / MEMBERS + member * (int)(gridDim.x * blockDim.x / MEMBERS); };
-    const auto row = [&](int member) { return (int)((thread_y() + member * gridDim.y * blockDim.y / MEMBERS) % (gridDim.y * blockDim.y)); };
-    const int x = column(View::member()), y = row(View::member());
-    u8 own = kept.contains(x, y) ? paint(x, y) : 0;
-    for (u32 waiting = __ballot_sync(ALL_LANES, own) & View::team(); waiting; waiting &= waiting - 1) {
-        const Stance pose = poses(0, 0);
-        const int member = (__ffs(waiting) - 1) % MEMBERS;
-        if (pose.source == SEEN && !View{setup, pose, matches, bands, paint, side}.is_line(column(member), row(member)) && member == View::member()) own = 0;
+    constexpr int THREADS = 8 * WARP;
+    __shared__ int listed[THREADS], count;
+    const int thread = threadIdx.y * WARP + threadIdx.x, x = thread_x(), y = threadIdx.y * gridDim.y + blockIdx.y;
+    const Stance pose = poses(0, 0);
+    const u8 own = kept.contains(x, y) ? kept(x, y) = paint(x, y) : 0;
+    if (thread == 0) count = 0;
+    __syncthreads();
+    if (own && pose.source == SEEN) listed[atomicAdd(&count, 1)] = y << 16 | x;
+    __syncthreads();
+    for (int at = thread / MEMBERS; at < count; at += THREADS / MEMBERS) {
+        const int column = listed[at] & 0xffff, row = listed[at] >> 16;
+        if (!View{setup, pose, matches, bands, paint, side}.is_line(column, row) && View::member() == 0) kept(column, row) = 0;
     }
-    if (kept.contains(x, y)) kept(x, y) = own;
 }

@@ -108,7 +108,9 @@ INLINE Step side(int scale, int direction) {
     return direction == 0 ? Step{straight, 0} : Step{0, straight};
 }
 
+template <bool INSIDE>
 INLINE int search(const Stack<i16>& saliences, int scales, int x, int y) {
+    auto at = [&](int level, int dx, int dy) -> int { return INSIDE ? saliences.beside(level, x, y, dx, dy) : saliences.at(level, x + dx, y + dy); };
     int best = -32768;
 #pragma unroll
     for (int scale = 0; scale < SCALES; scale++) {
@@ -117,8 +119,8 @@ INLINE int search(const Stack<i16>& saliences, int scales, int x, int y) {
 #pragma unroll
         for (int direction = 0; direction < 4; direction++) {
             Step to = side(scale, direction);
-            int along = saliences.at(scale, x - to.y / 2, y + to.x / 2) + saliences.at(scale, x + to.y / 2, y - to.x / 2);
-            int sides = max((int)saliences.at(scale + 1, x + to.x, y + to.y), (int)saliences.at(scale + 1, x - to.x, y - to.y));
+            int along = at(scale, -to.y / 2, to.x / 2) + at(scale, to.y / 2, -to.x / 2);
+            int sides = max(at(scale + 1, to.x, to.y), at(scale + 1, -to.x, -to.y));
             int height = min(center, (2 * center + along) >> 2) - sides;
             best = max(best, (height - SCALE_COST * scale) * 32 + 31 - (4 * scale + direction));
         }
@@ -249,7 +251,8 @@ KERNEL void ridge_cues_score(Plane<Look> look_levels, Plane<i16> salience_levels
     if (thread < 2) counts[thread] = 0;
     __syncthreads();
     if (scores.contains(x, y)) {
-        int ridge = search(saliences, scales, x, y);
+        int left = blockIdx.x * WARP, room = min(min(left, scores.width - WARP - left), min(y, scores.height - 1 - y));
+        int ridge = room >= reach(SCALES - 1) ? search<true>(saliences, scales, x, y) : search<false>(saliences, scales, x, y);
         bool is_high = height_of(ridge) >= MIN_HEIGHT;
         if (is_high && 64 * height_of(ridge) >= LEAST_CLARITY * (roughness(looks, ridge, x, y) + 16)) listed[atomicAdd(&counts[0], 1)] = ridge * THREADS + thread;
         else if (is_high && grain) listed[THREADS - 1 - atomicAdd(&counts[1], 1)] = ridge * THREADS + thread;

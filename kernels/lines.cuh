@@ -31,6 +31,10 @@ struct Stack {
     INLINE T& inside(int level, int x, int y) const {
         return *(T*)(plane.data + (u32)((level * height + y) * plane.pitch + x * (int)sizeof(T)));
     }
+    // As `inside`, in a form in which a constant `dx` costs nothing.
+    INLINE T beside(int level, int x, int y, int dx, int dy) const {
+        return ((const T*)((const char*)&inside(0, x, y) + (level * height + dy) * plane.pitch))[dx];
+    }
     INLINE T at(int level, int x, int y) const {
         return inside(level, clamp(x, 0, plane.width - 1), clamp(y, 0, height - 1));
     }

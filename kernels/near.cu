@@ -64,11 +64,13 @@ INLINE u32 distance(uint4 a, uint4 b) { return __vsadu4(a.x, b.x) + __vsadu4(a.y
 #define NO_BEST (0xffu << PLACE_BITS)
 #define LEADS(lead, cost, rival) (100 * ((cost) + lead##_MARGIN) < lead##_PERCENT * (rival))
 
-// A warp takes TILE cells of a row. All its lanes read the same place, and SLICES warps share the places.
-KERNEL void __launch_bounds__(TILE * SLICES)
+// A warp takes TILE cells of a row. All its lanes read the same place, and SLICES warps share the places. A window's
+// east half is the west half of the cell two further on, at the warp's next place.
+static_assert(TILE + 2 == WARP && SLICES == HALF_PLACES, "lanes share their halves");
+KERNEL void __launch_bounds__(WARP * SLICES)
     near_search(Plane<u8> left, Plane<u8> right, Plane<u8> body, Plane<Finding> findings, int least_shift, int greatest_shift) {
     __shared__ uint4 cells[CELLS + 2], least[PLACES + HALF_PLACES], greatest[PLACES + HALF_PLACES];
-    __shared__ u32 bests[3][TILE], rivals[TILE];
+    __shared__ u32 bests[3][WARP], rivals[WARP];
     int lane = threadIdx.x, slice = threadIdx.y, y = blockIdx.y, x = min((int)blockIdx.x * TILE + lane, CELLS - 1);
     auto place_of = [](int cell, int shift) { return min(max(PLACES_PER_CELL * cell - shift, 0), PLACES); };
     bool is_scout = y % SCOUT_EVERY == 0;
@@ -76,13 +78,13 @@ KERNEL void __launch_bounds__(TILE * SLICES)
     int sought = is_scout ? PLACES : place_of(blockIdx.x * TILE + TILE - 1, least_shift - 1);
 
     // The claims on a near place reach one place past it.
-    for (int at = slice * TILE + lane; at < min(sought + 1, PLACES) + HALF_PLACES; at += TILE * SLICES) {
+    for (int at = slice * WARP + lane; at < min(sought + 1, PLACES) + HALF_PLACES; at += WARP * SLICES) {
         uint4 low = half_window(right, at, 4 * y), high = half_window(right, at, 4 * y + 1);
         low.w = distance(low, high);
         least[at] = low;
         greatest[at] = high;
     }
-    for (int at = slice * TILE + lane; at < CELLS + 2; at += TILE * SLICES) cells[at] = half_window(left, PLACES_PER_CELL * at, 4 * y);
+    for (int at = slice * WARP + lane; at < CELLS + 2; at += WARP * SLICES) cells[at] = half_window(left, PLACES_PER_CELL * at, 4 * y);
     if (slice == 0) bests[0][lane] = bests[1][lane] = bests[2][lane] = NO_BEST, rivals[lane] = 0xff;
     __syncthreads();
 
@@ -92,10 +94,13 @@ KERNEL void __launch_bounds__(TILE * SLICES)
         return distance(half, low) + distance(half, greatest[place]) - low.w;
     };
     auto cost = [&](uint4 west, uint4 east, int place) { return (half_cost(west, place) + half_cost(east, place + HALF_PLACES)) / 2; };
-    uint4 west = cells[x], east = cells[x + 2];
+    uint4 west = cells[min((int)blockIdx.x * TILE + lane, CELLS + 1)], east = cells[x + 2];
     u32 near = NO_BEST, within = NO_BEST, behind = NO_BEST;
+    u32 half = half_cost(west, slice);
+#pragma unroll 4
     for (int place = slice; place < sought; place += SLICES) {
-        u32 here = cost(west, east, place) << PLACE_BITS | place;
+        u32 next = half_cost(west, place + HALF_PLACES), here = (half + __shfl_down_sync(ALL_LANES, next, 2)) / 2 << PLACE_BITS | place;
+        half = next;
         if (place < first) near = min(near, here);
         else if (place < end) within = min(within, here);
         else if (is_scout) behind = min(behind, here);
@@ -108,7 +113,8 @@ KERNEL void __launch_bounds__(TILE * SLICES)
     near = bests[0][lane], within = bests[1][lane], behind = bests[2][lane];
     u32 near_cost = near >> PLACE_BITS, within_cost = within >> PLACE_BITS;
     int near_place = (u16)near;
-    if (LEADS(LIKELY, near_cost, within_cost)) {
+    const bool is_own = lane < TILE && blockIdx.x * TILE + lane < CELLS;
+    if (is_own && LEADS(LIKELY, near_cost, within_cost)) {
         // At each shift, one cell claims one of the four places around the near one.
         u32 claim = 0xff;
         for (int shift = max(least_shift, -PLACES) + slice; shift <= min(greatest_shift, PLACES); shift += SLICES) {
@@ -118,7 +124,7 @@ KERNEL void __launch_bounds__(TILE * SLICES)
         atomicMin(&rivals[lane], claim);
     }
     __syncthreads();
-    if (slice != 0 || blockIdx.x * TILE + lane >= CELLS) return;
+    if (slice != 0 || !is_own) return;
 
     auto found = [&](Kind kind, u32 best) { return (Finding)(u16)((PLACES_PER_CELL * x - (u16)best) * STEP_PX) | kind << 16; };
     uint4 flat = make_uint4(FLAT * 0x01010101u, FLAT * 0x01010101u, FLAT * 0x01010101u, 0);

@@ -1,5 +1,5 @@
 // What a path pays to arrive at each cell and disparity. See src/stages/sgm/paths.rs.
-// A warp walks one line in one direction. Each lane holds WORDS times four consecutive disparities.
+// A warp walks one line in one direction, in rounds of STEPS cells. Each lane holds WORDS times four consecutive disparities.
 #pragma once
 #include "sgm.cuh"
 
@@ -70,3 +70,28 @@ struct Path {
         return arrivals;
     }
 };
+
+struct __align__(16) Chunk {
+    u32 words[4];
+};
+
+// One value for each cell of a round and each disparity.
+typedef Chunk Round[STEPS][CHUNKS];
+
+// Lane i of `jumps` has that of step i. `paid` may be `costs` itself.
+INLINE void walk_round(Path& path, const Round& costs, u32 jumps, Round& paid) {
+    const int lane = threadIdx.x % WARP;
+    auto costs_at = [&](int step) {
+        Share found;
+        for (u32& word : found.words) word = ~0u;
+        return Path::holds_costs() ? ((const Share*)costs[step])[lane] : found;
+    };
+    Share next = costs_at(0);
+#pragma unroll
+    for (int step = 0; step < STEPS; step++) {
+        const Share here = next;
+        next = costs_at(min(step + 1, STEPS - 1));
+        const Share arrivals = path.step(here, __shfl_sync(ALL_LANES, jumps, step));
+        if (Path::holds_costs()) ((Share*)paid[step])[lane] = arrivals;
+    }
+}

@@ -1,85 +1,57 @@
 // Walks both ways along each row and down each column. The way up is left to sgm_winners.cu.
+// A step is far shorter than the wait for memory, so a round's costs are fetched while the round before is walked.
 #include "sgm_path.cuh"
 
-// A step is far shorter than the wait for memory, so costs are fetched a whole batch of steps ahead.
-#define BATCH (WORDS == 1 ? 16 : 8)
-
-// The elements of a plane along one line, in the order of the walk.
-template <typename T>
-struct Line {
-    char* first;
-    int stride;
-
-    INLINE T& operator[](int step) const { return *(T*)(first + (long long)step * stride); }
-};
+// The chunks of a round that each lane moves.
+#define MOVES ((STEPS * CHUNKS + WARP - 1) / WARP)
 
 struct Walk {
     int x, y, dx, dy, length;
 
-    template <typename T, typename E>
-    INLINE Line<T> through(Plane<E> plane, int cell_bytes, int offset, int top) const {
-        return {(char*)plane.row(top + y) + x * cell_bytes + offset, dx * cell_bytes + dy * plane.pitch};
+    INLINE uint4& chunk(Plane<u8> volume, int top, int step, int index) const {
+        return volume.row_as<uint4>(top + y + step * dy)[(x + step * dx) * CHUNKS + index];
     }
-};
-
-struct Batch {
-    Share costs[BATCH];
-    // In lane i, the brightness before and at step i.
-    u32 before, here;
 };
 
 KERNEL void __launch_bounds__(BLOCK) sgm_search_paths(Plane<u8> costs, Plane<Cell> cells, Plane<u8> arrivals,
                                                       Penalties along_rows, Penalties along_columns) {
-    int warp = __shfl_sync(ALL_LANES, thread_x() / WARP, 0), lane = threadIdx.x % WARP, column = warp - 2 * cells.height;
+    __shared__ Round rounds[BLOCK / WARP];
+    const int warp = __shfl_sync(ALL_LANES, thread_x() / WARP, 0), lane = threadIdx.x % WARP, column = warp - 2 * cells.height;
     if (column >= cells.width) return;
-    bool is_row = column < 0, backward = is_row && warp % 2;
-    Walk walk = is_row ? Walk{backward ? cells.width - 1 : 0, warp / 2, backward ? -1 : 1, 0, cells.width} : Walk{column, 0, 0, 1, cells.height};
-    Penalties penalties = is_row ? along_rows : along_columns;
-
-    bool holds_costs = Path::holds_costs();
-    int offset = lane * sizeof(Share), top = (2 * !is_row + backward) * cells.height;
-    Line<Share> in = walk.through<Share>(costs, DEPTH, offset, 0);
-    Line<Share> out = walk.through<Share>(arrivals, DEPTH, offset, top);
-    Line<Cell> guide = walk.through<Cell>(cells, sizeof(Cell), 0, 0);
+    const bool is_row = column < 0, backward = is_row && warp % 2;
+    const Walk walk = is_row ? Walk{backward ? cells.width - 1 : 0, warp / 2, backward ? -1 : 1, 0, cells.width} : Walk{column, 0, 0, 1, cells.height};
+    const Penalties penalties = is_row ? along_rows : along_columns;
+    const int top = (2 * !is_row + backward) * cells.height;
+    Round& round = rounds[threadIdx.x / WARP];
 
     Path path = Path::starting(penalties, backward);
-
-    // `whole` says that the batch ends within the line, which spares the test of each step.
-    auto fetch = [&](Batch& batch, int start, bool whole) {
+    uint4 coming[MOVES];
+    u32 before, here;
+    auto fetch = [&](int start) {
 #pragma unroll
-        for (int i = 0; i < BATCH; i++) {
-            for (u32& word : batch.costs[i].words) word = ~0u;
-            if (holds_costs && (whole || start + i < walk.length)) batch.costs[i] = in[start + i];
+        for (int move = 0; move < MOVES; move++) {
+            const int at = move * WARP + lane;
+            coming[move] = walk.chunk(costs, 0, min(start + at / CHUNKS, walk.length - 1), at % CHUNKS);
         }
-        int step = min(start + lane % BATCH, walk.length - 1);
-        batch.before = guide[max(step - 1, 0)].brightness;
-        batch.here = guide[step].brightness;
+        auto brightness = [&](int step) { return cells.clamped(walk.x + step * walk.dx, walk.y + step * walk.dy).brightness; };
+        before = brightness(start + lane % STEPS - 1), here = brightness(start + lane % STEPS);
     };
-    auto advance = [&](const Batch& batch, int start, bool whole) {
-        u32 jumps = penalties.jump_across(batch.before, batch.here);
+    fetch(0);
+    for (int start = 0; start < walk.length; start += STEPS) {
+        const u32 jumps = penalties.jump_across(before, here);
 #pragma unroll
-        for (int i = 0; i < BATCH; i++) {
-            if (!whole && start + i >= walk.length) break;
-            Share paid = path.step(batch.costs[i], __shfl_sync(ALL_LANES, jumps, i));
-            if (!holds_costs) continue;
+        for (int move = 0; move < MOVES; move++) {
+            if (move * WARP + lane < STEPS * CHUNKS) ((uint4*)round)[move * WARP + lane] = coming[move];
+        }
+        fetch(start + STEPS);
+        __syncwarp();
+        walk_round(path, round, jumps, round);
+        __syncwarp();
+#pragma unroll
+        for (int move = 0; move < MOVES; move++) {
+            const int at = move * WARP + lane, step = start + at / CHUNKS;
             // Streaming stores leave the costs in the cache, where a short range's costs fit.
-            if (WORDS == 1) __stcs(out[start + i].words, paid.words[0]);
-            else out[start + i] = paid;
+            if (at < STEPS * CHUNKS && step < walk.length) __stcs(&walk.chunk(arrivals, top, step, at % CHUNKS), ((const uint4*)round)[at]);
         }
-    };
-
-    Batch current, next;
-    fetch(current, 0, false);
-    int start = 0;
-    for (; start + 3 * BATCH <= walk.length; start += 2 * BATCH) {
-        fetch(next, start + BATCH, true);
-        advance(current, start, true);
-        fetch(current, start + 2 * BATCH, true);
-        advance(next, start + BATCH, true);
-    }
-    for (; start < walk.length; start += BATCH) {
-        fetch(next, start + BATCH, false);
-        advance(current, start, false);
-        current = next;
     }
 }

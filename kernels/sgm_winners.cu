@@ -9,13 +9,6 @@
 #define TURNS ((CHUNKS + LANES - 1) / LANES)
 #define NO_KEY 0xffffffffu
 
-struct __align__(16) Chunk {
-    u32 words[4];
-};
-
-// One value for each cell of a round and each disparity.
-typedef Chunk Round[STEPS][CHUNKS];
-
 INLINE u32 cell_min(u32 key) {
 #pragma unroll
     for (int distance = LANES / 2; distance > 0; distance /= 2) key = min(key, __shfl_xor_sync(ALL_LANES, key, distance));
@@ -66,23 +59,6 @@ INLINE Winner winner_at(const u8* costs, u32 best_key, u32 rival_key) {
             (u8)cost,
             (u8)ridge,
             (u8)(abs(rival - best) > VALLEY ? rival_cost : ridge)};
-}
-
-INLINE void walk_round(Path& path, const Round& costs, u32 jumps, Round& paid) {
-    const int lane = threadIdx.x % WARP;
-    auto costs_at = [&](int step) {
-        Share found;
-        for (u32& word : found.words) word = ~0u;
-        return Path::holds_costs() ? ((const Share*)costs[step])[lane] : found;
-    };
-    Share next = costs_at(0);
-#pragma unroll
-    for (int step = 0; step < STEPS; step++) {
-        const Share here = next;
-        next = costs_at(min(step + 1, STEPS - 1));
-        const Share arrivals = path.step(here, __shfl_sync(ALL_LANES, jumps, step));
-        if (Path::holds_costs()) ((Share*)paid[step])[lane] = arrivals;
-    }
 }
 
 KERNEL void __launch_bounds__(JUDGES + WARP) sgm_search_winners(Plane<u8> costs, Plane<Cell> cells, Plane<u8> arrivals, Penalties penalties,

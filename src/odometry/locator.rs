@@ -56,6 +56,11 @@ impl Locator {
         &mut self.rigs[rig]
     }
 
+    /// Does what the rig's last frame left for later.
+    pub fn catch_up(&mut self, rig: usize) {
+        self.rig(rig).odometer.iter_mut().for_each(Odometer::catch_up);
+    }
+
     /// Gives the rig's odometer the frame that it will [`advance`](Self::advance) by, unless it has that already.
     pub fn measure(&mut self, rig: usize, features: &[Feature], geometry: &Geometry, time_ns: u64) {
         let Rig { odometer, measured, .. } = self.rig(rig);

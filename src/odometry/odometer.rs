@@ -46,6 +46,9 @@ pub(crate) struct Odometer {
     /// See [`Odometry::wander_m2`].
     wander_m2: f64,
     frames: u64,
+    /// The latest frame's features, and its geometry and noise if it has yet to become a keyframe.
+    features: Vec<Feature>,
+    due: Option<(Geometry, f64)>,
     /// For each cell, whether its track has moved against the world.
     suspects: Vec<bool>,
     /// Scratch memory: each old cell's new one, the old suspects, the clues, and their errors.
@@ -66,6 +69,8 @@ impl Odometer {
             covariance: Matrix6::zeros(),
             wander_m2: 0.0,
             frames: 0,
+            features: Vec::with_capacity(cells),
+            due: None,
             suspects: vec![false; cells],
             successors: vec![None; cells],
             earlier: vec![false; cells],
@@ -78,8 +83,18 @@ impl Odometer {
         self.suspects.len()
     }
 
+    /// Makes the latest frame a keyframe, if it is to be one. That takes longer than its motion did, so its pose
+    /// does not wait for it. Later poses are the same whenever this is called.
+    pub fn catch_up(&mut self) {
+        let Some((geometry, noise)) = self.due.take() else { return };
+        let features = std::mem::take(&mut self.features);
+        self.add_keyframe(&features, &geometry, noise);
+        self.features = features;
+    }
+
     /// Takes the next frame's features. A frame that cannot be trusted has none.
     pub fn advance(&mut self, features: &[Feature], geometry: &Geometry, time_ns: u64) -> Odometry {
+        self.catch_up();
         let (before, is_first) = (self.pose, self.time_ns.is_none());
         let interval_ns = self.time_ns.replace(time_ns).map_or(0, |last_ns| time_ns.saturating_sub(last_ns));
         self.frames += 1;
@@ -101,7 +116,8 @@ impl Odometer {
                 if points as f64 >= KEYFRAME_SHARE * stereo as f64 {
                     (state, points, fresh)
                 } else {
-                    self.add_keyframe(features, geometry, solution.noise);
+                    features.clone_into(&mut self.features);
+                    self.due = Some((*geometry, solution.noise));
                     (self.covariance, self.wander_m2) = (self.covariance + fresh.0, self.wander_m2 + fresh.1);
                     (state, points, (Matrix6::zeros(), 0.0))
                 }

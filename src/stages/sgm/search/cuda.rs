@@ -20,7 +20,7 @@ const WINNERS: KernelFile =
 const CHUNK: usize = 16;
 const WARP: usize = 32;
 const STORED_PATHS: usize = 3;
-/// The cells of a column that are judged at once. Five times their costs fit in shared memory.
+/// The cells that a path walks in one round. Five times their costs fit in shared memory.
 const STEPS: usize = 16;
 const BLOCK: usize = 128;
 /// The columns of the left image that a block of the cost kernel covers.
