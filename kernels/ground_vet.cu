@@ -50,7 +50,7 @@ struct View {
 #pragma unroll
             for (int step = first + GROUP - 1; step >= first; step--) {
                 int column = x + step * dx, row = y + step * dy;
-                if (!paint.clamped(column, row) || !paint.contains(column, row)) end = min(end, step);
+                if (!(paint.contains(column, row) && paint(column, row))) end = min(end, step);
             }
             if (end < CHORD_PX) return end - 1;
         }
@@ -75,25 +75,24 @@ struct View {
 
     INLINE bool goes_on(Vec3 point) const {
         float cos = 1.0f, sin = 0.0f;
-        bool found = false;
-#pragma unroll
         for (int round = 0; round < DIRECTIONS / MEMBERS; round++) {
             for (int turn = 0; turn < (round ? MEMBERS : member() + 1); turn++) {
                 float turned = cos * TURN_COS - sin * TURN_SIN;
                 sin = sin * TURN_COS + cos * TURN_SIN, cos = turned;
             }
-            found |= is_paint(point, 0.5f * ONWARD_M, cos, sin) & is_paint(point, ONWARD_M, cos, sin);
+            if (__any_sync(team(), is_paint(point, 0.5f * ONWARD_M, cos, sin) & is_paint(point, ONWARD_M, cos, sin))) return true;
         }
-        return __any_sync(team(), found);
+        return false;
     }
 
-    INLINE bool is_line(int x, int y) const {
+    INLINE bool lies(int x, int y, float& parallax) const { return lying(min(pixel(x), matches.width - 1), min(pixel(y), matches.height - 1), parallax); }
+
+    // For a pixel that lies on the ground at this parallax.
+    INLINE bool is_line(int x, int y, float parallax) const {
         int column = min(pixel(x), matches.width - 1), row = min(pixel(y), matches.height - 1), turn = member();
         int way = (turn & 1 ? -RIM_PX : RIM_PX) * (turn & 2 ? 2 : 1), near_x = x + (turn & 4 ? 0 : way), near_y = y + (turn & 4 ? way : 0);
-        float parallax;
-        bool stands = paint.contains(near_x, near_y) && paint(near_x, near_y) &&
-                      !lying(min(pixel(near_x), matches.width - 1), min(pixel(near_y), matches.height - 1), parallax);
-        if (__any_sync(team(), !lying(column, row, parallax) || stands)) return false;
+        float unused;
+        if (__any_sync(team(), paint.contains(near_x, near_y) && paint(near_x, near_y) && !lies(near_x, near_y, unused))) return false;
         Vec3 ray = setup.ray((float)column, (float)row);
         float scale = setup.baseline / parallax;
         Vec3 point = {ray.x * scale, ray.y * scale, ray.z * scale};
@@ -105,15 +104,25 @@ struct View {
 KERNEL void line_ground(Setup setup, int side, Plane<Stance> poses, Plane<Match> matches, Plane<Band> bands, Plane<u8> paint, Plane<u8> kept) {
     constexpr int THREADS = 8 * WARP;
     __shared__ int listed[THREADS], count;
+    __shared__ float parallaxes[THREADS];
     const int thread = threadIdx.y * WARP + threadIdx.x, x = thread_x(), y = threadIdx.y * gridDim.y + blockIdx.y;
     const Stance pose = poses(0, 0);
     const u8 own = kept.contains(x, y) ? kept(x, y) = paint(x, y) : 0;
     if (thread == 0) count = 0;
     __syncthreads();
-    if (own && pose.source == SEEN) listed[atomicAdd(&count, 1)] = y << 16 | x;
+    const View view = {setup, pose, matches, bands, paint, side};
+    if (own && pose.source == SEEN) {
+        float parallax;
+        if (view.lies(x, y, parallax)) {
+            const int at = atomicAdd(&count, 1);
+            listed[at] = y << 16 | x, parallaxes[at] = parallax;
+        } else {
+            kept(x, y) = 0;
+        }
+    }
     __syncthreads();
     for (int at = thread / MEMBERS; at < count; at += THREADS / MEMBERS) {
         const int column = listed[at] & 0xffff, row = listed[at] >> 16;
-        if (!View{setup, pose, matches, bands, paint, side}.is_line(column, row) && View::member() == 0) kept(column, row) = 0;
+        if (!view.is_line(column, row, parallaxes[at]) && View::member() == 0) kept(column, row) = 0;
     }
 }

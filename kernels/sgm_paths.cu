@@ -5,11 +5,21 @@
 // The chunks of a round that each lane moves.
 #define MOVES ((STEPS * CHUNKS + WARP - 1) / WARP)
 
+// The cells of a plane along one line, in the order of the walk.
+template <typename T>
+struct Line {
+    char* first;
+    int stride;
+
+    INLINE T* operator[](int step) const { return (T*)(first + (long long)step * stride); }
+};
+
 struct Walk {
     int x, y, dx, dy, length;
 
-    INLINE uint4& chunk(Plane<u8> volume, int top, int step, int index) const {
-        return volume.row_as<uint4>(top + y + step * dy)[(x + step * dx) * CHUNKS + index];
+    template <typename T, typename E>
+    INLINE Line<T> through(Plane<E> plane, int cell_bytes, int top) const {
+        return {(char*)plane.row(top + y) + x * cell_bytes, dx * cell_bytes + dy * plane.pitch};
     }
 };
 
@@ -21,7 +31,8 @@ KERNEL void __launch_bounds__(BLOCK) sgm_search_paths(Plane<u8> costs, Plane<Cel
     const bool is_row = column < 0, backward = is_row && warp % 2;
     const Walk walk = is_row ? Walk{backward ? cells.width - 1 : 0, warp / 2, backward ? -1 : 1, 0, cells.width} : Walk{column, 0, 0, 1, cells.height};
     const Penalties penalties = is_row ? along_rows : along_columns;
-    const int top = (2 * !is_row + backward) * cells.height;
+    const Line<uint4> in = walk.through<uint4>(costs, DEPTH, 0), out = walk.through<uint4>(arrivals, DEPTH, (2 * !is_row + backward) * cells.height);
+    const Line<Cell> guide = walk.through<Cell>(cells, sizeof(Cell), 0);
     Round& round = rounds[threadIdx.x / WARP];
 
     Path path = Path::starting(penalties, backward);
@@ -30,11 +41,11 @@ KERNEL void __launch_bounds__(BLOCK) sgm_search_paths(Plane<u8> costs, Plane<Cel
     auto fetch = [&](int start) {
 #pragma unroll
         for (int move = 0; move < MOVES; move++) {
-            const int at = move * WARP + lane;
-            coming[move] = walk.chunk(costs, 0, min(start + at / CHUNKS, walk.length - 1), at % CHUNKS);
+            const u32 at = move * WARP + lane;
+            coming[move] = in[min(start + (int)(at / CHUNKS), walk.length - 1)][at % CHUNKS];
         }
-        auto brightness = [&](int step) { return cells.clamped(walk.x + step * walk.dx, walk.y + step * walk.dy).brightness; };
-        before = brightness(start + lane % STEPS - 1), here = brightness(start + lane % STEPS);
+        const int step = min(start + lane % STEPS, walk.length - 1);
+        before = guide[max(step - 1, 0)]->brightness, here = guide[step]->brightness;
     };
     fetch(0);
     for (int start = 0; start < walk.length; start += STEPS) {
@@ -49,9 +60,10 @@ KERNEL void __launch_bounds__(BLOCK) sgm_search_paths(Plane<u8> costs, Plane<Cel
         __syncwarp();
 #pragma unroll
         for (int move = 0; move < MOVES; move++) {
-            const int at = move * WARP + lane, step = start + at / CHUNKS;
+            const u32 at = move * WARP + lane;
+            const int step = start + at / CHUNKS;
             // Streaming stores leave the costs in the cache, where a short range's costs fit.
-            if (at < STEPS * CHUNKS && step < walk.length) __stcs(&walk.chunk(arrivals, top, step, at % CHUNKS), ((const uint4*)round)[at]);
+            if (at < STEPS * CHUNKS && step < walk.length) __stcs(out[step] + at % CHUNKS, ((const uint4*)round)[at]);
         }
     }
 }

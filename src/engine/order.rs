@@ -36,19 +36,21 @@ pub(super) fn plan(config: &Config, rectification: &Rectification) -> Result<Pla
     }
 
     let matches = plan.part(MATCHER, |plan| -> Result<_> {
-        let start = if settings.matcher == Matcher::Learned { learned::sgm_preset(preset) } else { preset };
-        let is_ssd = settings.matcher == Matcher::Ssd;
-        let filters = settings.filter.over(if is_ssd { ssd::filters(start) } else { sgm::filters(start) })?;
-        let (mut matches, lull) = if is_ssd {
-            (ssd::add(plan, gray, range, start, &filters, &settings.ssd)?, None)
-        } else {
-            let (matches, lull) = sgm::add(plan, gray, range, start, &filters, &settings.sgm)?;
-            (matches, Some(lull))
+        let filters = settings.filter.over(match settings.matcher {
+            Matcher::Ssd => ssd::filters(preset),
+            Matcher::Sgm => sgm::filters(preset),
+            Matcher::Learned => sgm::filters(learned::sgm_preset(preset)),
+        })?;
+        let matches = match settings.matcher {
+            Matcher::Ssd => ssd::add(plan, gray, range, preset, &filters, &settings.ssd)?,
+            Matcher::Sgm => sgm::add(plan, gray, range, preset, &filters, &settings.sgm)?,
+            Matcher::Learned => {
+                let start =
+                    sgm::add(plan, gray, range, learned::sgm_preset(preset), &filters, &settings.sgm)?;
+                learned::add(plan, rectified, gray, start, range, preset)
+            }
         };
-        if settings.matcher == Matcher::Learned {
-            matches = learned::add(plan, rectified, gray, matches, range, preset);
-        }
-        let matches = near::add(plan, gray, matches, range, &body, lull);
+        let matches = near::add(plan, gray, matches, range, &body);
         let matches =
             limits::add(plan, matches, range, rectification.geometry.as_ref(), &body, &settings.limits)?;
         let matches = if filters.fill { fill::add(plan, matches) } else { matches };

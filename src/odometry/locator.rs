@@ -6,6 +6,7 @@
 use nalgebra::Matrix6;
 use vergence_core::camera::{Geometry, Pose};
 
+use super::assisted::Assisted;
 use super::odometer::Odometer;
 use super::{Odometry, Tracking};
 use crate::stages::tracking::Feature;
@@ -36,7 +37,7 @@ struct Fix {
 
 #[derive(Clone, Default)]
 struct Rig {
-    odometer: Option<Odometer>,
+    odometer: Option<Assisted>,
     /// What that made of the frame that is under way.
     measured: Option<Odometry>,
     fix: Option<Fix>,
@@ -56,17 +57,11 @@ impl Locator {
         &mut self.rigs[rig]
     }
 
-    /// Does what the rig's last frame left for later.
-    pub fn catch_up(&mut self, rig: usize) {
-        self.rig(rig).odometer.iter_mut().for_each(Odometer::catch_up);
-    }
-
     /// Gives the rig's odometer the frame that it will [`advance`](Self::advance) by, unless it has that already.
     pub fn measure(&mut self, rig: usize, features: &[Feature], geometry: &Geometry, time_ns: u64) {
         let Rig { odometer, measured, .. } = self.rig(rig);
         measured.get_or_insert_with(|| {
-            odometer.take_if(|odometer| odometer.cells() != features.len());
-            let odometer = odometer.get_or_insert_with(|| Odometer::new(features.len()));
+            let odometer = odometer.get_or_insert_with(|| Assisted::new(Odometer::new(features.len())));
             odometer.advance(features, geometry, time_ns)
         });
     }

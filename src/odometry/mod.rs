@@ -3,6 +3,7 @@
 //! Ask a [`Session`](crate::Session) for [`Output::Trajectory`](crate::Output::Trajectory), then read
 //! [`Results::odometry`](crate::Results::odometry).
 
+mod assisted;
 mod estimate;
 mod locator;
 mod motion;

@@ -83,6 +83,11 @@ impl Odometer {
         self.suspects.len()
     }
 
+    /// Whether [`catch_up`](Self::catch_up) has anything to do.
+    pub fn is_behind(&self) -> bool {
+        self.due.is_some()
+    }
+
     /// Makes the latest frame a keyframe, if it is to be one. That takes longer than its motion did, so its pose
     /// does not wait for it. Later poses are the same whenever this is called.
     pub fn catch_up(&mut self) {

@@ -123,7 +123,6 @@ impl Navigator {
 
     /// Solves the motion of a rig's oldest pair, if that can be done while its engine is still at work on it.
     pub fn foresee(&mut self, rig: usize, engine: &mut Engine) -> Result<()> {
-        self.past.locator.catch_up(rig);
         engine.foresee(|seen| self.measure(rig, &seen))
     }
 

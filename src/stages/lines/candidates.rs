@@ -41,7 +41,7 @@ fn visit_with<S: Simd>(
         for (at, ridge) in search(start as isize).into_iter().enumerate() {
             (columns[at], packed[at]) = ((start + at) as i32, ridge.packed());
         }
-        for at in (0..RUN).step_by(lanes) {
+        for at in (0..RUN.min(width - start)).step_by(lanes) {
             let ridges =
                 Ridges::new(Place(Lanes::load(simd, &columns[at..]), row), Lanes::load(simd, &packed[at..]));
             let is_low = (ridges.height - MIN_HEIGHT).is_negative();

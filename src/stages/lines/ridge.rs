@@ -11,8 +11,8 @@ pub(crate) const SCALES: usize = 5;
 pub(super) const SCALE_COST: i16 = 4;
 /// Lower ridges are noise, and get no score.
 pub(super) const MIN_HEIGHT: i32 = 6;
-/// Pixels that the tuned search takes at once.
-pub(crate) const RUN: usize = 64;
+/// Pixels that the tuned search takes at once. Shorter runs turn to another row before the processor has fetched ahead.
+pub(crate) const RUN: usize = 320;
 
 /// How far to each side a scale looks, in pixels.
 pub(crate) const fn reach(scale: usize) -> isize {
@@ -32,7 +32,7 @@ fn side(scale: usize, direction: usize) -> (isize, isize) {
 pub(crate) struct Ridge(i16);
 
 impl Ridge {
-    const NONE: Self = Self(i16::MIN);
+    pub const NONE: Self = Self(i16::MIN);
 
     /// From the pixel's own salience, that of the two places along the line, and that of the two sides.
     #[inline(always)]

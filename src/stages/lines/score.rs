@@ -130,12 +130,15 @@ impl Stage for Score {
     fn reference(&self, memory: &Memory) {
         self.with_scene(memory, |scene, points, raw| {
             for (y, row) in raw.as_mut_slice().chunks_mut(self.raw.size.width).enumerate() {
-                let (saliences, last) = (scene.saliences, row.len() as isize - 1);
-                let search = |start: isize| {
-                    std::array::from_fn(|at| {
-                        ridge::search(saliences, self.scales, last.min(start + at as isize), y as isize)
-                    })
+                let width = row.len() as isize;
+                let at = |x| {
+                    if x < width {
+                        ridge::search(scene.saliences, self.scales, x, y as isize)
+                    } else {
+                        Ridge::NONE
+                    }
                 };
+                let search = |start: isize| std::array::from_fn(|offset| at(start + offset as isize));
                 score_row(scene, points, (y, true), &search, row);
             }
             memory.write(self.scores).fill_with(|x, y| smoothed(raw, x, y));

@@ -5,9 +5,11 @@ use std::sync::{Arc, LazyLock};
 use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 use vergence_compute::plan::{Buf, Kernels, Memory, Plan, Stage, Worker};
+use vergence_compute::simd::{Simd, vectorized};
 use vergence_core::image::Plane;
 
 use super::ColorMap;
+use super::scene::{Lanes, MOST_LANES};
 use crate::Size;
 use crate::stages::luv::{Luv, STEP, ZERO};
 
@@ -136,15 +138,39 @@ pub(crate) fn row_lightness(y: usize) -> (f32, f32) {
 /// Looks a color up. What rectification left blank is neither paint nor ground.
 #[inline(always)]
 pub(crate) fn look(color: Luv, lookup: &Plane<Verdict>) -> Look {
-    look_with(TONES.as_slice(), color, lookup)
-}
-
-#[inline(always)]
-fn look_with(tones: &[[i16; 4]], color: Luv, lookup: &Plane<Verdict>) -> Look {
-    let [tone, a, b] = normalize(tones, color);
+    let [tone, a, b] = normalize(TONES.as_slice(), color);
     let [paint, ground, odds, _] =
         if color[3] == u8::MAX { lookup[cell([tone, a, b])] } else { [0, 0, NEUTRAL, 0] };
     Look { tone, paint, a, b, ground, odds, edges: [0; 2] }
+}
+
+/// [`look`], in vectors.
+#[inline(always)]
+fn look_all<S: Simd>(
+    simd: S,
+    colors: [i32; MOST_LANES],
+    tones: &[[i16; 4]],
+    lookup: &Plane<Verdict>,
+) -> [Look; MOST_LANES] {
+    let (tones, lookup) = (bytemuck::cast_slice(tones), bytemuck::cast_slice(lookup.as_slice()));
+    let (mut words, neutral, side) = ([[0; MOST_LANES]; 2], i32::from(NEUTRAL), LOOKUP_SIZE.width as i32);
+    for at in (0..MOST_LANES).step_by(Lanes::<S>::LANES) {
+        let color = Lanes::load(simd, &colors[at..]);
+        let (first, second) = (((color & 255) * 8).gather(tones), ((color & 255) * 8 + 2).gather(tones));
+        let a = (((((color >> 8 & 255) * 2 - CHROMA_ZERO[0]) * (first >> 16) + 2048) >> 12) + neutral)
+            .clamp(0, 255);
+        let b = (((((color >> 16 & 255) * 4 - CHROMA_ZERO[1]) * (second >> 16) + 2048) >> 12) + neutral)
+            .clamp(0, 255);
+        let found = (((((first & 255) >> 4) * side + (b >> 1)) * side + (a >> 1)) * 4).gather(lookup);
+        let verdict = ((color >> 24 & 255) - 255).is_negative().select(color.all(neutral << 16), found);
+        ((first & 255) + (verdict & 255) * 0x100 + a * 0x1_0000 + b * 0x100_0000).store(&mut words[0][at..]);
+        (verdict >> 8 & 0xffff).store(&mut words[1][at..]);
+    }
+    let mut looks = [[0; 2]; MOST_LANES];
+    for (at, look) in looks.iter_mut().enumerate() {
+        *look = [words[0][at], words[1][at]];
+    }
+    bytemuck::cast(looks)
 }
 
 #[derive(Clone, Copy)]
@@ -192,10 +218,18 @@ impl Stage for Segment {
             let rows =
                 looks.as_mut_slice().par_chunks_mut(width).zip(tone.as_mut_slice().par_chunks_mut(width));
             rows.enumerate().for_each(|(y, (looks, tone))| {
-                for (x, (look, tone)) in looks.iter_mut().zip(tone).enumerate() {
-                    *look = look_with(tones, reduce(luv, factor, x, y), lookup);
-                    *tone = look.tone;
-                }
+                vectorized!(|simd| for (start, looks) in
+                    (0..).step_by(MOST_LANES).zip(looks.chunks_mut(MOST_LANES))
+                {
+                    let mut colors = [Luv::default(); MOST_LANES];
+                    for (x, color) in (start..).zip(&mut colors[..looks.len()]) {
+                        *color = reduce(luv, factor, x, y);
+                    }
+                    looks.copy_from_slice(
+                        &look_all(simd, bytemuck::cast(colors), tones, lookup)[..looks.len()],
+                    );
+                });
+                tone.iter_mut().zip(looks).for_each(|(tone, look)| *tone = look.tone);
             });
         }))
     }

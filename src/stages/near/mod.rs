@@ -13,7 +13,7 @@ mod vote;
 mod warnings;
 
 use bytemuck::{Pod, Zeroable};
-use vergence_compute::plan::{Buf, BufId, Kernels, Launch, Plan, Port};
+use vergence_compute::plan::{Buf, Kernels, Launch, Plan, Port};
 pub(crate) use warnings::warnings;
 
 use super::body::Body;
@@ -101,18 +101,17 @@ impl Grid {
     }
 }
 
-/// Returns `matches` without those that are too near. A GPU that has a `lull` once that buffer is written searches then.
+/// Returns `matches` without those that are too near.
 pub(crate) fn add(
     plan: &mut Plan,
     gray: [Buf<u8>; 2],
     matches: Buf<Match>,
     range: Range,
     body: &Body,
-    lull: Option<BufId>,
 ) -> Buf<Match> {
     let grid = Grid::of(matches.size);
     let samples = samples::add(plan, gray, grid);
-    let findings = search::add(plan, samples, grid, range, body, lull);
+    let findings = search::add(plan, samples, grid, range, body);
     let (findings, verdicts) = vote::add(plan, findings, grid, range);
     plan.export(FINDINGS, findings);
     veto::add(plan, matches, verdicts, grid)

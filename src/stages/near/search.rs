@@ -2,7 +2,7 @@
 
 use std::ops::Range as Span;
 
-use vergence_compute::plan::{Buf, BufId, Kernels, Launch, Memory, Plan, Stage, Worker};
+use vergence_compute::plan::{Buf, Kernels, Launch, Memory, Plan, Stage, Worker};
 use vergence_core::image::Plane;
 
 use super::samples::{FLAT, OVERHANG, WINDOW, bounds};
@@ -47,14 +47,13 @@ pub(super) fn add(
     grid: Grid,
     range: Range,
     body: &Body,
-    lull: Option<BufId>,
 ) -> Buf<Finding> {
     let overhang = Size::new(OVERHANG.width * grid.unit_px, OVERHANG.height * grid.unit_px);
     let body = body.table(plan, grid.cells, grid.cell_px(), overhang);
     let findings = plan.buffer("near leads", grid.cells);
     // What lies between infinity and the range is a rival too.
     let shifts = [range.min.min(0) - 1, range.max() + 1].map(|end| end.div_euclid(grid.step_px()));
-    let stage = Search { samples, body, grid, shifts, lull, findings };
+    let stage = Search { samples, body, grid, shifts, findings };
     plan.push("near search", stage, &[samples[0].id, samples[1].id, body.id], &[findings.id]);
     findings
 }
@@ -78,7 +77,6 @@ pub(super) struct Search {
     pub grid: Grid,
     /// The least and the greatest disparity that count as within the range, in places.
     shifts: [i32; 2],
-    lull: Option<BufId>,
     pub findings: Buf<Finding>,
 }
 
@@ -170,7 +168,7 @@ impl Stage for Search {
 
     fn cuda(&self, kernels: &mut Kernels) {
         let (launch, cells) = (self.grid.launch(kernels, "near_search"), self.grid.cells);
-        launch.shape([cells.width.div_ceil(BLOCK[0]), cells.height, 1], [32, BLOCK[1], 1]).after(self.lull);
+        launch.shape([cells.width.div_ceil(BLOCK[0]), cells.height, 1], [32, BLOCK[1], 1]);
         launch.input(self.samples[0]).input(self.samples[1]).input(self.body).output(self.findings);
         launch.value(self.shifts[0]).value(self.shifts[1]);
     }

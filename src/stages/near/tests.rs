@@ -32,7 +32,7 @@ fn checked(
     let matches = given(&mut plan, Plane::from_fn(size, unchecked));
     let grid = Grid::of(size);
     let samples = samples::add(&mut plan, gray, grid);
-    let leads = search::add(&mut plan, samples, grid, range, body, None);
+    let leads = search::add(&mut plan, samples, grid, range, body);
     let (findings, verdicts) = vote::add(&mut plan, leads, grid, range);
     let out = veto::add(&mut plan, matches, verdicts, grid);
     let mut finished = run(plan);

@@ -20,7 +20,7 @@ mod winner;
 use recipe::Recipe;
 pub use recipe::SgmSettings;
 pub(crate) use recipe::filters;
-use vergence_compute::plan::{Buf, BufId, Plan};
+use vergence_compute::plan::{Buf, Plan};
 use vergence_core::error::check_range;
 
 use super::components::{self, Speckles};
@@ -33,8 +33,7 @@ pub(crate) const MAX_DISPARITIES: usize = 512;
 /// What each row of a patch adds to its size, in cells, when speckles are removed.
 const RUN_BONUS: u32 = 3;
 
-/// Matches the pair, with every filter but hole filling. The filters work on cells, and leave most of a GPU
-/// idle. The buffer that they start from comes second.
+/// Matches the pair, with every filter but hole filling. The filters work on cells.
 pub(crate) fn add(
     plan: &mut Plan,
     gray: [Buf<u8>; 2],
@@ -42,7 +41,7 @@ pub(crate) fn add(
     preset: Preset,
     filters: &Filters,
     settings: &SgmSettings,
-) -> Result<(Buf<Match>, BufId)> {
+) -> Result<Buf<Match>> {
     check_range("with SGM, disparities", range.count, 1..=MAX_DISPARITIES)?;
     let recipe = Recipe::new(preset, settings)?;
     let speckle_cells = filters.speckle_pixels.div_ceil(recipe.cell_px.pow(2) as u32);
@@ -61,7 +60,7 @@ pub(crate) fn add(
     if recipe.planes {
         rated = planes::add(plan, matches, rated, cells, range);
     }
-    Ok((upsample::add(plan, rated, cells, gray[0], &recipe), found.winners.id))
+    Ok(upsample::add(plan, rated, cells, gray[0], &recipe))
 }
 
 /// Gives kernels the constants that `sgm.cuh` and its users share.

@@ -23,7 +23,7 @@ fn match_everywhere(pair: [Plane<u8>; 2], range: Range, preset: Preset, settings
     let mut plan = Plan::default();
     let gray = pair.map(|plane| given(&mut plan, plane));
     let filters = Filters { speckle_pixels: 24, ..filters(preset) };
-    let (matches, _) = add(&mut plan, gray, range, preset, &filters, settings).unwrap();
+    let matches = add(&mut plan, gray, range, preset, &filters, settings).unwrap();
     let matches = run_everywhere(plan).get(matches);
     matches.as_slice().iter().filter(|found| found.is_valid()).count() as f64 / matches.size().pixels() as f64
 }

@@ -36,7 +36,7 @@ pub(super) fn launch(stage: &Ssd, kernels: &mut Kernels) {
     let suits_tensor_cores = key_bits + 2 <= u32::BITS && signed && parameters.window_px <= SMALL_WINDOW_PX;
     let tensor_chunk = if suits_tensor_cores { count.next_multiple_of(64).min(MOST_TENSOR_CHUNK) } else { 0 };
     let tiling = match (parameters.window_px <= SMALL_WINDOW_PX, wide_keys) {
-        (true, false) => Tiling { columns: 64, rows: 12, chunk: 64 },
+        (true, false) => Tiling { columns: 64, rows: 16, chunk: 64 },
         (true, true) => Tiling { columns: 128, rows: 6, chunk: 64 },
         (false, _) => Tiling { columns: 64, rows: 4, chunk: 32 },
     };

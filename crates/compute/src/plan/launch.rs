@@ -69,7 +69,6 @@ pub struct Launch {
     pub block: [u32; 3],
     /// The kernel's arguments.
     pub args: Vec<Arg>,
-    after: Option<BufId>,
 }
 
 impl Launch {
@@ -112,12 +111,6 @@ impl Launch {
         self
     }
 
-    /// Has it wait until `buffer` is written, although it does not read that.
-    pub fn after(&mut self, buffer: Option<BufId>) -> &mut Self {
-        self.after = buffer;
-        self
-    }
-
     /// A number or a `repr(C)` struct. Unlike a constant, it changes with no new compilation.
     pub fn value(&mut self, value: impl Pod) -> &mut Self {
         self.args.push(Arg::Value(bytemuck::bytes_of(&value).to_vec()));
@@ -141,9 +134,7 @@ impl Command {
             Arg::Value(_) => None,
         };
         match self {
-            Self::Launch(launch) => {
-                launch.args.iter().filter_map(access).chain(launch.after.map(|id| (id, false))).collect()
-            }
+            Self::Launch(launch) => launch.args.iter().filter_map(access).collect(),
             Self::Fill(id, _) => vec![(*id, true)],
         }
     }
@@ -181,15 +172,8 @@ impl Kernels {
 
     /// Launches the `extern "C"` kernel named `entry`, by default as a single thread.
     pub fn launch(&mut self, source: KernelFile, entry: &'static str) -> &mut Launch {
-        let mut launch = Launch {
-            source,
-            entry,
-            defines: Vec::new(),
-            grid: [1; 3],
-            block: [1; 3],
-            args: Vec::new(),
-            after: None,
-        };
+        let mut launch =
+            Launch { source, entry, defines: Vec::new(), grid: [1; 3], block: [1; 3], args: Vec::new() };
         source.constants.iter().for_each(|define| define(&mut launch));
         self.commands.push((self.step, Command::Launch(launch)));
         match self.commands.last_mut() {

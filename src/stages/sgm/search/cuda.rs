@@ -22,6 +22,8 @@ const WARP: usize = 32;
 const STORED_PATHS: usize = 3;
 /// The cells that a path walks in one round. Five times their costs fit in shared memory.
 const STEPS: usize = 16;
+/// Up to this many threads judge a cell with one chunk each, which is soonest done. More would not fit on the card.
+const SHARING_LANES: usize = 8;
 const BLOCK: usize = 128;
 /// The columns of the left image that a block of the cost kernel covers.
 const COST_TILE_PX: usize = 256;
@@ -51,7 +53,7 @@ pub(super) fn launch(search: &Search, kernels: &mut Kernels) {
     launch.input(costs).input(search.cells).output(arrivals);
     launch.value(search.recipe.along_rows).value(search.recipe.along_columns);
 
-    let lanes = chunks.div_ceil(2).next_power_of_two().max(WARP / STEPS);
+    let lanes = chunks.min(SHARING_LANES).max(chunks.div_ceil(2)).next_power_of_two().max(WARP / STEPS);
     let launch = with_range(kernels.launch(WINNERS, "sgm_search_winners"), search).define("LANES", lanes);
     launch.shape([cells.width, 1, 1], [STEPS * lanes + WARP, 1, 1]);
     launch.input(costs).input(search.cells).input(arrivals).value(search.recipe.along_columns);
