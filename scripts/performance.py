@@ -17,6 +17,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -32,14 +33,19 @@ ROWS = [
     ("1920x1080", 256),
 ]
 PLOTTED_ROW = ROWS.index(("1280x720", 128))
-MATCHERS = ["sgm fast", "sgm balanced", "sgm accurate", "ssd fast", "ssd balanced", "ssd accurate"]
-TIMED = MATCHERS[:5]
+MATCHERS = [
+    f"{one} {preset}" for one in ("sgm", "learned", "ssd") for preset in ("fast", "balanced", "accurate")
+]
+# These cost what their `balanced` does.
+TIMED = [name for name in MATCHERS if name not in ("learned accurate", "ssd accurate")]
 SETS = {"kitti2015": "KITTI 2015", "middlebury2014q": "Middlebury 2014 Q", "eth3d": "ETH3D"}
 FRAME_RUNS = "1000"
 MATCHER_RUNS = "100"
 CPU_RUNS = "11"
 CPU_ROWS = [ROWS[0], ROWS[2]]
 PEER_CORES = 2
+WHOLE_FRAME = "disparity,lines,map"
+LISTED_US = 20  # Stages of less time share a row.
 
 # The peers on one H100 80GB, and on the same scenes; docs/performance.md gives their versions and settings.
 PEER_MS = {
@@ -80,23 +86,19 @@ def measure_gpu(binary: str) -> Json:
         for name in TIMED
     }
     frames = {
-        name: [*bench, *flags_of(name), "--write", "disparity,lines,map"]
-        for name in ("sgm fast", "sgm balanced")
+        name: [*bench, *flags_of(name), "--write", WHOLE_FRAME]
+        for name in ("learned balanced", "sgm fast", "sgm balanced")
     }
     frames |= {
-        name: [*bench, "--write", f"disparity,lines,map,{kind}"]
+        name: [*bench, "--write", f"{WHOLE_FRAME},{kind}"]
         for name, kind in (("and the pose", "trajectory"), ("and the local map", "local-map"))
     }
-    images = {
-        "raw": [*bench, "--size", "1920x1080", "--write", "left"],
-        "flipped": [*bench, "--size", "1920x1080", "--write", "left", "--rectified", "--flip", "both"],
-        "lines": [*bench, "--size", "1600x1200", "--write", "lines"],
-    }
+    lines = [*bench, "--size", "1600x1200", "--write", "lines"]
     # Compiling comes first and in parallel, so that every timed run has the card alone and a warm cache.
     everything = [
         *(row for commands in rows.values() for row in commands),
         *frames.values(),
-        *images.values(),
+        lines,
     ]
     with ThreadPoolExecutor(8) as threads:
         list(threads.map(lambda command: call([*command, "--runs", "1"]), everything))
@@ -104,21 +106,12 @@ def measure_gpu(binary: str) -> Json:
         name: [call([*row, "--runs", MATCHER_RUNS]) for row in commands] for name, commands in rows.items()
     }
 
-    def rounded(report: Json) -> Json:
-        kept = [
-            "compute_ms",
-            "latency_ms",
-            "pageable_latency_ms",
-            "frames_per_second",
-            "first_result_ms",
-            "polylines_ms",
-        ]
-        stages = [
-            [stage["name"], round(1000 * stage["median_ms"], 1), round(stage["bandwidth_share"], 3)]
-            for stage in report["stages"]
-        ]
-        return {**{key: report[key] for key in kept}, "stages": stages}
+    def kept(report: Json) -> Json:
+        keys = ["compute_ms", "latency_ms", "pageable_latency_ms", "frames_per_second", "first_result_ms"]
+        stages = [[stage["name"], round(1000 * stage["median_ms"], 1)] for stage in report["stages"]]
+        return {**{key: report[key] for key in keys}, "stages": stages}
 
+    lines_report = call([*lines, "--runs", MATCHER_RUNS])
     return {
         "card": matchers[TIMED[0]][0]["device"].removeprefix("cuda, on "),
         "matcher_ms": {
@@ -128,10 +121,8 @@ def measure_gpu(binary: str) -> Json:
             name: [round(row["device_bytes"] / 2**20) for row in reports]
             for name, reports in matchers.items()
         },
-        "frames": {name: rounded(call([*command, "--runs", FRAME_RUNS])) for name, command in frames.items()},
-        "images": {
-            name: rounded(call([*command, "--runs", MATCHER_RUNS])) for name, command in images.items()
-        },
+        "frames": {name: kept(call([*command, "--runs", FRAME_RUNS])) for name, command in frames.items()},
+        "lines": {key: round(lines_report[key], 3) for key in ("lines_ms", "polylines_ms")},
     }
 
 
@@ -177,8 +168,12 @@ def measure_cpu(binary: str) -> Json:
                     call([*bench, *paths, *flags_of(name), "--disparities", str(disparities)])["matcher_ms"],
                     2,
                 )
-                for name in ("sgm fast", "sgm balanced", "ssd fast")
+                for name in ("sgm fast", "sgm balanced", "learned balanced", "ssd fast")
             }
+        whole = call([*bench, "--size", size, "--disparities", str(disparities), "--write", WHOLE_FRAME])
+        ours["sgm balanced, from raw frames to disparity, lines and map"] = round(
+            whole["latency_ms"]["median"], 2
+        )
         rows.append(ours | opencv_ms(pair, disparities))
     os.sched_setaffinity(0, cores)
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
@@ -186,7 +181,7 @@ def measure_cpu(binary: str) -> Json:
         "processor": model[1] if model else "processor",
         "cores": len(cores),
         "matcher_ms": rows,
-        "scaling": [[round(run["matcher_ms"], 2), round(run["latency_ms"]["median"], 2)] for run in scaling],
+        "scaling": [round(run["matcher_ms"], 2) for run in scaling],
     }
 
 
@@ -217,14 +212,13 @@ def accuracy_tables(accuracy: Json) -> dict[str, str]:
 def cpu_tables(cpu: Json) -> dict[str, str]:
     sizes = [f"{size}x{count}".replace("x", "×") for size, count in CPU_ROWS]
     rows = ([name, *(f"{row[name]:.1f}" for row in cpu["matcher_ms"])] for name in cpu["matcher_ms"][0])
-    (one, one_frame), (many, many_frame) = cpu["scaling"]
+    one, many = cpu["scaling"]
     return {
         "cpu": f"Milliseconds on {PEER_CORES} cores of an {cpu['processor']}, "
-        "in one run and on the same pair:\n\n"
+        "in one run:\n\n"
         + table(["matcher", *sizes], rows)
         + f"\n\nAt 1280×720×128, `sgm balanced` takes {one:.1f} ms on one core "
-        f"and {many:.1f} ms on {cpu['cores']}, which is {one / many:.1f} times as fast.\n"
-        f"The whole frame, from raw BGR to disparity, takes {one_frame:.1f} and {many_frame:.1f} ms."
+        f"and {many:.1f} ms on {cpu['cores']}."
     }
 
 
@@ -251,13 +245,11 @@ def gpu_tables(gpu: Json) -> dict[str, str]:
         "frames per second, pipelined": lambda run: f"{run['frames_per_second']:.0f}",
         "driver's context to first result": lambda run: f"{run['first_result_ms']:.0f} ms",
     }
-    staged = {f"1280×720, {name}": run for name, run in frames.items() if name != "and the pose"}
-    staged |= {"1920×1080, raw": gpu["images"]["raw"], "1920×1080, upside down": gpu["images"]["flipped"]}
-    staged |= {"1600×1200, lines": gpu["images"]["lines"]}
-    stages = (
-        [name, ", ".join(f"{stage} {us} ({share:.0%})" for stage, us, share in run["stages"])]
-        for name, run in staged.items()
-    )
+    families: Counter[str] = Counter()
+    for stage, us in frames["and the local map"]["stages"]:
+        families[stage.split()[0]] += us
+    listed = {name: us for name, us in families.most_common() if us >= LISTED_US}
+    listed["the others"] = families.total() - sum(listed.values())
     return {
         "matchers": f"On one {gpu['card']}:\n\n"
         + table(["matcher", *sizes, "speedup: geometric mean (least)"], times),
@@ -267,7 +259,9 @@ def gpu_tables(gpu: Json) -> dict[str, str]:
         "frames": table(
             ["", *frames], ([name, *map(figure, frames.values())] for name, figure in figures.items())
         ),
-        "stages": table(["frame", "stage, µs (share of peak bandwidth)"], stages),
+        "stages": table(["stages", *listed], [["µs", *(f"{us:.0f}" for us in listed.values())]]),
+        "lines": f"At 1600×1200 the line stages take {gpu['lines']['lines_ms']} ms, "
+        f"and the polylines {gpu['lines']['polylines_ms']} ms on the host.",
     }
 
 
@@ -285,7 +279,7 @@ def plot(gpu: Json, accuracy: Json, path: Path) -> None:
         for name, row in times.items():
             point = row[PLOTTED_ROW], statistics.mean(error for error, _, _ in scores[name])
             axes.plot(*point, "o", color=color)
-            offset = (6, -11) if name in ("libSGM 8 paths", "ssd fast") else (6, 3)
+            offset = (6, -11) if name in ("libSGM 8 paths", "ssd fast", "learned balanced") else (6, 3)
             axes.annotate(name, point, xytext=offset, textcoords="offset points", color=color)
     axes.set(
         xscale="log",

@@ -150,11 +150,6 @@ outputs! {
 }
 
 impl Output {
-    /// Whether it is in meters, which takes a calibration.
-    pub fn is_metric(self) -> bool {
-        Outputs::METRIC.contains(self)
-    }
-
     pub(crate) const fn port<T>(self, name: &'static str) -> Port<T> {
         Outputs::of(&[self]).port(name)
     }

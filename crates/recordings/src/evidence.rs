@@ -36,7 +36,7 @@ pub struct Evidence<'a> {
 
 /// The first pairs of a recording from `start` on. They do not depend on `pairing`'s selection, so all shards of a run see
 /// the same. What cannot be read is left for the run to report.
-pub fn opening_pairs(
+pub(crate) fn opening_pairs(
     sources: Result<Vec<Box<dyn Source>>>,
     pairing: &PairOptions,
     start: u64,
@@ -79,24 +79,24 @@ impl<'a> Evidence<'a> {
     }
 
     /// Whether this rig, beyond doubt, makes a stereo pair of the frames.
-    pub fn confirms(&self, rig: &Rig) -> bool {
+    pub(crate) fn confirms(&self, rig: &Rig) -> bool {
         self.trial(Some(rig))
             .is_some_and(|trial| trial.row_error_px < LINED_UP_PX && trial.in_front != Some(false))
     }
 
     /// How far apart the rows are, if they do not line up. A correction that the user has set answers for that.
-    pub fn rows_apart_px(&self, rig: Option<&Rig>) -> Option<f64> {
+    pub(crate) fn rows_apart_px(&self, rig: Option<&Rig>) -> Option<f64> {
         let trial = (self.rectify.correction == Correction::default()).then(|| self.trial(rig))??;
         (trial.row_error_px >= APART_PX).then(|| trial.row_error_px * self.doctor.reduction())
     }
 
     /// As [`Self::rows_apart_px`], for the frames as they come, unless they are said to be rectified.
-    pub fn raw_rows_apart_px(&self) -> Option<f64> {
+    pub(crate) fn raw_rows_apart_px(&self) -> Option<f64> {
         if self.rectify.rectified { None } else { self.rows_apart_px(None) }
     }
 
     /// Warns if frames that have no calibration need one.
-    pub fn check_rectified(&self, remarks: &mut Remarks) {
+    pub(crate) fn check_rectified(&self, remarks: &mut Remarks) {
         if let Some(apart_px) = self.raw_rows_apart_px() {
             let message = format!(
                 "the frames are not rectified: their rows are {apart_px:.1} px apart, so disparities will be missing or \
@@ -107,7 +107,7 @@ impl<'a> Evidence<'a> {
     }
 
     /// The lens model that lines up the rows, and clearly better than the other one does.
-    pub fn choose_lens(&self, mut calibration: Calibration) -> Result<Calibration> {
+    pub(crate) fn choose_lens(&self, mut calibration: Calibration) -> Result<Calibration> {
         let Some(open) = calibration.open_lens.take() else { return Ok(calibration) };
         let [ordinary, fisheye] = [&calibration, &open.fisheye].map(|model| {
             let trials = model.others.iter().chain([model]).filter_map(|each| self.trial(Some(&each.rig)));

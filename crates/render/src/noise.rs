@@ -92,7 +92,7 @@ pub(super) struct Octave {
 
 impl Octave {
     /// Cells of `length` by `width`, whose long side rises by `slope` against the first coordinate.
-    pub const fn streaks(length: f32, width: f32, slope: f32, amplitude: f32) -> Octave {
+    pub(crate) const fn streaks(length: f32, width: f32, slope: f32, amplitude: f32) -> Octave {
         let axes = [[1.0 / length, slope / length], [-slope / width, 1.0 / width]];
         Octave { axes, amplitude }
     }

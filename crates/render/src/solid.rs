@@ -95,12 +95,12 @@ impl Solid {
     }
 
     /// A box that is turned by `yaw` about the vertical.
-    pub fn cuboid(center: V3, size: V3, yaw: f32, material: Material) -> Solid {
+    pub(crate) fn cuboid(center: V3, size: V3, yaw: f32, material: Material) -> Solid {
         Solid::leaning(center, size, [yaw, 0.0], material)
     }
 
     /// A box that is turned by `yaw` about the vertical, and then by `roll` about its own x axis.
-    pub fn leaning(center: V3, size: V3, [yaw, roll]: [f32; 2], material: Material) -> Solid {
+    pub(crate) fn leaning(center: V3, size: V3, [yaw, roll]: [f32; 2], material: Material) -> Solid {
         let [(sin, cos), (rise, level)] = [yaw, roll].map(libm::sincosf);
         let left = v3(-sin, cos, 0.0);
         let axes = [

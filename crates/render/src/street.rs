@@ -303,7 +303,7 @@ impl Course {
     }
 
     /// [`Course::random`] on weathered grass or pavement, with white things among its objects.
-    pub fn random_weathered(seed: u64) -> Course {
+    pub(crate) fn random_weathered(seed: u64) -> Course {
         let (mut dice, mut course) = (Dice::new(seed ^ 0x1a_7700), Course::random(seed));
         course.floor =
             *[Floor::Asphalt, Floor::Indoor].get(dice.count(0..=6) as usize).unwrap_or(&Floor::Grass);

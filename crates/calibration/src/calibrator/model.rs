@@ -89,7 +89,7 @@ impl Model {
     }
 
     /// The slopes of a shot's errors by the board's pose.
-    pub fn pose_slopes(&self, shot: &Shot, errors: &DVector<f64>) -> DMatrix<f64> {
+    pub(crate) fn pose_slopes(&self, shot: &Shot, errors: &DVector<f64>) -> DMatrix<f64> {
         let slope = |i| {
             (self.errors(&shot.samples, &moved(&shot.first_from_board, &SVector::ith(i, PROBE))) - errors)
                 / PROBE

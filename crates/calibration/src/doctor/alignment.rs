@@ -72,7 +72,7 @@ impl<'a> Rows<'a> {
         median(self.offsets_px().map(f64::abs))
     }
 
-    pub fn disparities_px(&self) -> impl Iterator<Item = f64> {
+    pub(crate) fn disparities_px(&self) -> impl Iterator<Item = f64> {
         self.points.iter().map(|[left, right]| left[0] - right[0])
     }
 
@@ -95,7 +95,7 @@ impl<'a> Rows<'a> {
     ///
     /// A shifted image bends its rows less than a pitched camera does, and the tilt would take up the
     /// difference. So both are tried.
-    pub fn distant_offset_px(&self) -> f64 {
+    pub(crate) fn distant_offset_px(&self) -> f64 {
         let after_shift = |shift_px: f64| {
             let points = self.points.iter().map(|&[left, [x, y]]| [left, [x, y - shift_px]]).collect();
             let rows = Rows { layout: self.layout, points };
@@ -171,12 +171,12 @@ impl Alignment {
         self.values[term as usize]
     }
 
-    pub fn effect_px(&self, term: Term) -> f64 {
+    pub(crate) fn effect_px(&self, term: Term) -> f64 {
         self.effects_px[term as usize]
     }
 
     /// Whether the term is beyond what the scene's noise could have made up.
-    pub fn is_certain(&self, term: Term) -> bool {
+    pub(crate) fn is_certain(&self, term: Term) -> bool {
         const SIGMAS: f64 = 4.0;
         self.value(term).abs() > SIGMAS * self.sigmas[term as usize]
     }
@@ -188,7 +188,7 @@ impl Alignment {
     }
 
     /// The layout's rig with the camera of the right image turned and zoomed in place.
-    pub fn corrected_rig(&self, layout: &Arrangement) -> Result<Rig> {
+    pub(crate) fn corrected_rig(&self, layout: &Arrangement) -> Result<Rig> {
         let (input, rectified_from_raw) = (layout.inputs[1], layout.framing.rectified_from_raw[1]);
         let rotation = rectified_from_raw.transpose() * turn(&self.values) * rectified_from_raw;
         let moved = Pose { rotation, translation: Vector3::zeros() };

@@ -72,7 +72,7 @@ impl Features {
     }
 
     /// The frame's coordinates of a point of the reduced image.
-    pub fn in_frame(&self, point: [f64; 2]) -> [f64; 2] {
+    pub(crate) fn in_frame(&self, point: [f64; 2]) -> [f64; 2] {
         point.map(|at| (at + 0.5) * self.reduction as f64 - 0.5)
     }
 }

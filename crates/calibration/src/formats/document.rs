@@ -77,7 +77,7 @@ impl Document {
     }
 
     /// 0 if the file or its folder is named for the left camera, 1 for the right.
-    pub fn named_side(&self) -> Option<usize> {
+    pub(crate) fn named_side(&self) -> Option<usize> {
         self.path.iter().rev().take(2).find_map(|part| side_named(&part.to_string_lossy()))
     }
 }

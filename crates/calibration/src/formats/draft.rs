@@ -48,7 +48,7 @@ impl DraftCamera {
         Self { intrinsics, distortion, size, skew_px: 0.0 }
     }
 
-    pub fn from_matrix(k: [f64; 9], distortion: Distortion, size: Option<Size>) -> Result<Self> {
+    pub(crate) fn from_matrix(k: [f64; 9], distortion: Distortion, size: Option<Size>) -> Result<Self> {
         if [k[3], k[6], k[7], k[8]] != [0.0, 0.0, 0.0, 1.0] {
             return Err(unusable(format!(
                 "{k:?} is not a camera matrix (fx 0 cx, 0 fy cy, 0 0 1); is the camera calibrated?"
@@ -98,7 +98,7 @@ impl Draft {
     }
 
     /// A rig whose motion follows from each camera's rectifying rotation and projection matrix.
-    pub fn from_rectification(
+    pub(crate) fn from_rectification(
         cameras: [DraftCamera; 2],
         rotations: [Pose; 2],
         projections: [[f64; 12]; 2],
@@ -118,7 +118,11 @@ impl Draft {
     }
 
     /// A rig whose frames are rectified already.
-    pub fn from_projections(projections: [[f64; 12]; 2], size: Option<Size>, unit: Unit) -> Result<Self> {
+    pub(crate) fn from_projections(
+        projections: [[f64; 12]; 2],
+        size: Option<Size>,
+        unit: Unit,
+    ) -> Result<Self> {
         let cameras = projections
             .map(|p| DraftCamera::new([p[0], p[5], p[2], p[6]], Distortion::Known(Lens::Pinhole), size));
         Self::from_rectification(

@@ -53,7 +53,7 @@ impl<'a> Node<'a> {
             .map(|value| self.child(key, value))
     }
 
-    pub fn find_any(&self, keys: &[&str]) -> Option<Self> {
+    pub(crate) fn find_any(&self, keys: &[&str]) -> Option<Self> {
         keys.iter().find_map(|key| self.find(key))
     }
 
@@ -61,7 +61,7 @@ impl<'a> Node<'a> {
         self.get_any(&[key])
     }
 
-    pub fn get_any(&self, keys: &[&str]) -> Result<Self> {
+    pub(crate) fn get_any(&self, keys: &[&str]) -> Result<Self> {
         let missing =
             || Error::file(self.file, format!("{} is missing; is the file complete?", self.path_to(keys[0])));
         self.find_any(keys).ok_or_else(missing)
@@ -118,7 +118,7 @@ impl<'a> Node<'a> {
     }
 
     /// The number under `key`, where a missing one means zero.
-    pub fn field_or_zero(&self, key: &str) -> Result<f64> {
+    pub(crate) fn field_or_zero(&self, key: &str) -> Result<f64> {
         self.find(key).map_or(Ok(0.0), |node| node.number())
     }
 
@@ -149,7 +149,7 @@ impl<'a> Node<'a> {
     }
 
     /// A rotation, as a matrix or as an axis times an angle, with a translation.
-    pub fn rotation_with(&self, translation: [f64; 3]) -> Result<Pose> {
+    pub(crate) fn rotation_with(&self, translation: [f64; 3]) -> Result<Pose> {
         match self.array() {
             Ok(vector) => Ok(Pose::from_rotation_vector(vector, translation)),
             Err(_) => Pose::new(rows(self.array()?), translation).map_err(|problem| self.error(problem)),

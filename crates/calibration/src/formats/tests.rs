@@ -136,7 +136,7 @@ fn real_files_project_their_expected_points() {
 }
 
 #[test]
-pub fn kitti_frames_of_the_rectified_size_count_as_rectified() {
+fn kitti_frames_of_the_rectified_size_count_as_rectified() {
     let Some(path) = shared_data("calibrations/kitti-raw-0926/calib_cam_to_cam.txt") else { return };
     let rig = load(&[path], &Hints { color: true, ..Hints::default() }).unwrap().rig;
     let rectification = vergence_core::camera::Rectification::new(

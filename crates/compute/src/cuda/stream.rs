@@ -159,7 +159,7 @@ impl Event {
         self.context.call("cuEventSynchronize", || unsafe { sys::cuEventSynchronize(self.handle) })
     }
 
-    pub fn milliseconds_since(&self, start: &Self) -> Result<f64> {
+    pub(crate) fn milliseconds_since(&self, start: &Self) -> Result<f64> {
         let mut elapsed = 0.0;
         // SAFETY: both handles are live, and the pointer is to a live local.
         self.context.call("cuEventElapsedTime", || unsafe {

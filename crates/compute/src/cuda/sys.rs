@@ -24,10 +24,10 @@ pub(super) struct Status(c_uint);
 
 impl Status {
     pub const SUCCESS: Self = Self(0);
-    pub const OUT_OF_MEMORY: Self = Self(2);
-    pub const NOT_INITIALIZED: Self = Self(3);
-    pub const STUB_LIBRARY: Self = Self(34);
-    pub const NO_DEVICE: Self = Self(100);
+    pub(crate) const OUT_OF_MEMORY: Self = Self(2);
+    pub(crate) const NOT_INITIALIZED: Self = Self(3);
+    pub(crate) const STUB_LIBRARY: Self = Self(34);
+    pub(crate) const NO_DEVICE: Self = Self(100);
     const NOT_FOUND: Self = Self(500);
 }
 

@@ -47,7 +47,7 @@ impl Staging {
 
     /// Calls `upload` with each frame's index and its rows in pinned memory: its own if they lie there, or
     /// else a copy, which lasts until the next call. `then` follows at once, without waiting for late helpers.
-    pub fn with_pinned(
+    pub(crate) fn with_pinned(
         &mut self,
         pair: &[ImageView<'_>; 2],
         upload: impl Fn((usize, Rows)) -> Result<()>,

@@ -127,7 +127,7 @@ pub enum Command {
 
 impl Command {
     /// Each buffer that it touches, and whether it writes to it.
-    pub fn accesses(&self) -> Vec<(BufId, bool)> {
+    pub(crate) fn accesses(&self) -> Vec<(BufId, bool)> {
         let access = |arg: &Arg| match *arg {
             Arg::Input(id) => Some((id, false)),
             Arg::Output(id) => Some((id, true)),

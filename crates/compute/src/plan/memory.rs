@@ -23,7 +23,7 @@ impl Memory {
     }
 
     /// Takes the constants of another plan with the same buffers.
-    pub fn load_tables(&self, plan: &Plan) {
+    pub(crate) fn load_tables(&self, plan: &Plan) {
         for (id, spec) in plan.used_buffers() {
             if let Some(table) = &spec.table {
                 self.bytes_mut(id).copy_from_slice(table.bytes());

@@ -127,7 +127,7 @@ impl Plan {
     }
 
     /// For each step, whether `demand` depend on it.
-    pub fn needed_steps(&self, demand: Demand) -> Vec<bool> {
+    pub(crate) fn needed_steps(&self, demand: Demand) -> Vec<bool> {
         let mut wanted = vec![false; self.buffers.len()];
         for export in self.exports.iter().filter(|export| export.demand.intersects(demand)) {
             wanted[export.buffer.0] = true;
@@ -167,7 +167,7 @@ impl Plan {
     }
 
     /// The buffers that must be allocated.
-    pub fn used_buffers(&self) -> impl Iterator<Item = (BufId, &Spec)> {
+    pub(crate) fn used_buffers(&self) -> impl Iterator<Item = (BufId, &Spec)> {
         self.buffers
             .iter()
             .enumerate()

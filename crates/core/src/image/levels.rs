@@ -72,7 +72,6 @@ impl Image {
 
     /// Puts two views on one scale, if each was narrowed to 8 bits by itself. A lamp that only one camera
     /// sees would otherwise leave the other view several times brighter.
-    #[doc(hidden)]
     pub fn share_levels(&mut self, other: &mut Self) {
         let Some((first, second)) = self.levels.zip(other.levels) else { return };
         let shared = if first.step >= second.step { first } else { second };

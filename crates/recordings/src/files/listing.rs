@@ -53,7 +53,7 @@ pub fn images_in(folder: &Path) -> Result<Vec<PathBuf>> {
 }
 
 /// Whether the name ends in one of these, in any case.
-pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+pub(crate) fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     path.extension()
         .is_some_and(|found| extensions.iter().any(|extension| found.eq_ignore_ascii_case(extension)))
 }

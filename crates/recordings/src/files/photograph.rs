@@ -29,7 +29,7 @@ pub(super) fn in_folder(folder: &Listing) -> Option<Result<Found>> {
 }
 
 /// Whether the input is a photograph, or a folder of them, so that no flag needs to say where the views lie.
-pub fn is_given(inputs: &[PathBuf]) -> bool {
+pub(crate) fn is_given(inputs: &[PathBuf]) -> bool {
     let [input] = inputs else { return false };
     is_photograph(input) || Listing::of(input).is_ok_and(|folder| in_folder(&folder).is_some())
 }

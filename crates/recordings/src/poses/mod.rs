@@ -60,7 +60,7 @@ impl Poses {
     }
 
     /// Fails if they cannot belong to frames that start at `first_ns`. `name` is where they came from.
-    pub fn check_clock(&self, name: &Path, first_ns: u64) -> Result<()> {
+    pub(crate) fn check_clock(&self, name: &Path, first_ns: u64) -> Result<()> {
         /// Poses may well begin some time after the frames do.
         const LATEST_START_NS: u64 = 600_000_000_000;
         let Some(&[from, .., to]) = self.times_ns.as_deref() else { return Ok(()) };

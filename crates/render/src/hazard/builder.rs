@@ -43,13 +43,13 @@ impl<'a> Builder<'a> {
     }
 
     /// Without an end in both views, nothing tells a plain level bar from a stop line.
-    pub fn needs_an_end_in_view(&mut self, ends: Span) {
+    pub(crate) fn needs_an_end_in_view(&mut self, ends: Span) {
         /// The tangent of the bearing up to which both cameras see it.
         const VIEW: f32 = 0.68;
         self.fair = ends.iter().map(|&y| self.on_course([0.0, y])).any(|[x, y]| y.abs() < VIEW * x);
     }
 
-    pub fn on_course(&self, [x, y]: [f32; 2]) -> [f32; 2] {
+    pub(crate) fn on_course(&self, [x, y]: [f32; 2]) -> [f32; 2] {
         let (sin, cos) = libm::sincosf(self.turn);
         [self.place[0] + x * cos - y * sin, self.place[1] + x * sin + y * cos]
     }

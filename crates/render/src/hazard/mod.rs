@@ -93,7 +93,7 @@ kinds! {
 
 impl HazardKind {
     /// Whether a robot 1.5 m high can drive through it.
-    pub fn is_control(self) -> bool {
+    pub(crate) fn is_control(self) -> bool {
         matches!(self, Self::Empty | Self::HighBeam | Self::StopLine | Self::Shadow)
     }
 }

@@ -45,7 +45,7 @@ pub struct Clock {
 }
 
 impl Clock {
-    pub fn time_of(&mut self, stamp: Duration) -> Time {
+    pub(crate) fn time_of(&mut self, stamp: Duration) -> Time {
         self.time_among(&mut lock(&OFFSETS_NS), stamp.as_nanos() as u64, now_ns())
     }
 

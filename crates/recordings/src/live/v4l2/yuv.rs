@@ -17,7 +17,7 @@ pub(super) struct Coding {
 
 impl Coding {
     /// What the engine takes YUV to be.
-    pub const ENGINES: Self = Self { weights: BT_601, full_range: false };
+    pub(crate) const ENGINES: Self = Self { weights: BT_601, full_range: false };
 
     /// From the fields of a `v4l2_pix_format`. An encoding or quantization of 0 follows the color space.
     pub fn stated(colorspace: u32, encoding: u32, quantization: u32) -> Self {
@@ -33,7 +33,7 @@ impl Coding {
     }
 
     /// Converts a YUYV, UYVY or NV12 frame.
-    pub fn to_rgb(self, frame: &Image) -> Result<Image> {
+    pub(crate) fn to_rgb(self, frame: &Image) -> Result<Image> {
         let [red, blue] = self.weights;
         let (black, luma, chroma) =
             if self.full_range { (0, 1.0, 1.0) } else { (16, 255.0 / 219.0, 255.0 / 224.0) };

@@ -24,7 +24,7 @@ pub(super) struct Times {
 }
 
 impl Times {
-    pub fn delay(&self) -> Option<i128> {
+    pub(crate) fn delay(&self) -> Option<i128> {
         Some(self.log? - self.stamp)
     }
 }
@@ -57,7 +57,7 @@ impl Spread {
         Some(Self { median, deviation: middle(&mut values) })
     }
 
-    pub fn of_delays(frames: &[Times]) -> Option<Self> {
+    pub(crate) fn of_delays(frames: &[Times]) -> Option<Self> {
         Self::of(frames.iter().filter_map(Times::delay))
     }
 }
@@ -105,19 +105,19 @@ impl<'a> Evidence<'a> {
     }
 
     /// Whether the log runs at the stamps' rate. That of a converted or replayed bag need not.
-    pub fn log_keeps_time(&self) -> bool {
+    pub(crate) fn log_keeps_time(&self) -> bool {
         self.log_period.is_some_and(|period| 4 * (period - self.period.median).abs() < period)
     }
 
     /// How long after their stamps this frame and the next ones of its clock were logged.
-    pub fn delay(&self) -> Option<i128> {
+    pub(crate) fn delay(&self) -> Option<i128> {
         let of_its_clock = |later: &&Times| self.off_beat(&self.ahead[0], later).abs() < LONGEST_DELAY_NS;
         let delays = Spread::of(self.ahead.iter().filter(of_its_clock).filter_map(Times::delay))?;
         self.log_keeps_time().then_some(delays.median)
     }
 
     /// How many frames, from the first, are out of order, and lack nothing once they are sorted.
-    pub fn shuffled(&self) -> Option<usize> {
+    pub(crate) fn shuffled(&self) -> Option<usize> {
         (2..=self.ahead.len()).filter(|_| !self.is_senseless()).find(|&count| {
             let mut stamps: Vec<_> = self.ahead[..count].iter().map(|times| times.stamp).collect();
             stamps.sort_unstable();
@@ -130,7 +130,7 @@ impl<'a> Evidence<'a> {
     }
 
     /// Whether the first `count` frames were logged at the camera's own beat, so that none was held up.
-    pub fn came_evenly(&self, count: usize) -> bool {
+    pub(crate) fn came_evenly(&self, count: usize) -> bool {
         let frames = Vec::from_iter(self.past.last().into_iter().chain(&self.ahead[..count]));
         frames.windows(2).all(|two| {
             let step = two[1].log.zip(two[0].log).map(|(second, first)| second - first);
@@ -153,7 +153,7 @@ impl<'a> Evidence<'a> {
     }
 
     /// Whether stamps that told nothing are a clock again, and not just in order by chance.
-    pub fn is_clock(&self) -> bool {
+    pub(crate) fn is_clock(&self) -> bool {
         let [head, next, ..] = self.ahead else { return false };
         let drift = next.delay().zip(head.delay()).map(|(second, first)| (second - first).abs());
         drift.zip(self.log_period).is_some_and(|(drift, period)| 2 * drift < period)

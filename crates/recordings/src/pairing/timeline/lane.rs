@@ -70,7 +70,7 @@ impl<T> Lane<T> {
     }
 
     /// For frames whose partners have the same stamps in the same order.
-    pub fn place_next(&mut self, time_ns: u64) -> Place {
+    pub(crate) fn place_next(&mut self, time_ns: u64) -> Place {
         let line_ns = self.latest.map_or(time_ns, |latest| {
             let step_ns = time_ns.checked_sub(latest.time_ns).filter(|&step_ns| step_ns > 0);
             latest.line_ns.saturating_add(step_ns.unwrap_or(SEAM_NS as u64))
@@ -79,7 +79,7 @@ impl<T> Lane<T> {
     }
 
     /// The oldest waiting frame and its place, once enough later ones have come to judge it.
-    pub fn judge_next(&mut self, other: &mut Self, ended: bool) -> Option<(Option<Place>, T)> {
+    pub(crate) fn judge_next(&mut self, other: &mut Self, ended: bool) -> Option<(Option<Place>, T)> {
         let (past, mut ahead) = (self.past.clone(), self.ahead());
         let is_plain = !self.waiting.front()?.is_wild && Evidence::new(&past, &ahead).is_plain();
         let was_senseless = self.previous.is_some_and(|(_, believed)| !believed)

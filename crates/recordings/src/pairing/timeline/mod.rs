@@ -23,12 +23,12 @@ pub(super) struct Place {
 }
 
 impl Place {
-    pub fn as_stamped(time_ns: u64) -> Self {
+    pub(crate) fn as_stamped(time_ns: u64) -> Self {
         Self { line_ns: time_ns, time_ns, by_log: false }
     }
 
     /// Where a clock was set and no log tells when, the line is a guess, so the stamps must agree too.
-    pub fn can_pair(self, other: Self, tolerance_ns: u64) -> bool {
+    pub(crate) fn can_pair(self, other: Self, tolerance_ns: u64) -> bool {
         self.by_log || other.by_log || self.time_ns.abs_diff(other.time_ns) <= tolerance_ns
     }
 }

@@ -96,7 +96,7 @@ impl Bag {
     }
 
     /// The first pair that the bag's calibration holds for.
-    pub fn calibrated_since(&self) -> u64 {
+    pub(crate) fn calibrated_since(&self) -> u64 {
         self.cameras.as_ref().map_or(0, |cameras| cameras.since)
     }
 

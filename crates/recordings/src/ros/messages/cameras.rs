@@ -64,7 +64,7 @@ impl CameraInfo {
     }
 
     /// With the projection of a camera that stands alone.
-    pub fn with_own_projection(self) -> Self {
+    pub(crate) fn with_own_projection(self) -> Self {
         let k = self.k;
         Self { r: IDENTITY, p: [k[0], k[1], k[2], 0.0, k[3], k[4], k[5], 0.0, k[6], k[7], k[8], 0.0], ..self }
     }

@@ -194,7 +194,7 @@ const NS_PER_S: u64 = 1_000_000_000;
 
 impl Time {
     /// Seconds wrap in 2038, and are read back as ROS 1's unsigned ones.
-    pub fn from_ns(ns: u64) -> Self {
+    pub(crate) fn from_ns(ns: u64) -> Self {
         Self { sec: (ns / NS_PER_S) as i32, nanosec: (ns % NS_PER_S) as u32 }
     }
 

@@ -45,7 +45,7 @@ struct TopicMetadata {
 }
 
 /// Whether `path` is a bag by its name or its content, a folder of bag files, or rosbag2's metadata file.
-pub fn is_bag(path: &Path) -> bool {
+pub(crate) fn is_bag(path: &Path) -> bool {
     match folder_of(path) {
         Some(folder) => metadata_text(folder).is_some() || !bag_files(folder).is_empty(),
         // Looking into a pipe or a device would block, or take its bytes away.
