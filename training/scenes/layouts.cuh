@@ -126,6 +126,31 @@ DEV void chart(Scene& s, Rng& r) {
     put(s, at, BOX, vec(0, -3000, 1), vec(3000, 3000, 1), look);
 }
 
+// Slats and boards before a wall, all of one faint material and in even light. Only matching tells them apart.
+DEV void camouflage(Scene& s, Rng& r) {
+    float behind = log_between(r, 2, 60), z = s.focal / behind;
+    Site wall = aim(s, between(r, -0.9f, 0.9f) * rnd(r), 0, between(r, -0.6f, 0.6f) * rnd(r), 1, 0);
+    light(s, r, 0, z, 0);
+    s.sun_color = s.sun_color * 0, s.mottle = 0;
+    float size_px = log_between(r, 5, 60);
+    Look look = matte(r, color(r), log_between(r, 0.02f, 0.6f), size_px * z / s.focal);
+    add_plane(s, vec(0, 0, z), wall.ahead, s.down, look);
+    // Those of a row lie in one plane, as a fence's do, or else each at its own depth.
+    for (int rows = 1 + (int)(rnd(r) * 3); rows > 0; rows--) {
+        float u = between(r, -0.1f, 0.7f) * s.width, v = rnd(r) * s.height, half = log_between(r, 2, 30), tall = log_between(r, 30, 400);
+        float pitch = 2 * half + log_between(r, 8, 100), lead = log_between(r, 3, 40), rise = between(r, -0.04f, 0.04f) * pitch;
+        float scatter = chance(r, 0.5f) ? 0 : 0.6f;
+        V up = unit(vec(between(r, -1, 1) * rnd(r) * rnd(r), 1, 0));
+        for (int slats = 1 + (int)(rnd(r) * 12); slats > 0; slats--, u += pitch, lead += rise) {
+            float px = 1 / (behind + fmaxf(lead * (1 + between(r, -scatter, scatter)), 2));
+            Object slat = {through(s, u, v) * (px * s.focal), 0, {}, vec(half, tall, 0.1f) * px, BOX, look};
+            slat.look.scale = 1 / (size_px * px), slat.look.seed = r.state;
+            orient(slat, up, vec(0, 0, 1));
+            add(s, slat);
+        }
+    }
+}
+
 DEV void make_scene(Scene& s, u32 seed, int width, int height) {
     Rng r = {scramble(seed)};
     s.count = 0, s.width = width, s.height = height;
@@ -135,8 +160,9 @@ DEV void make_scene(Scene& s, u32 seed, int width, int height) {
     s.row_shift = between(r, -0.7f, 0.7f) * rnd(r), s.roll = between(r, -0.0012f, 0.0012f) * rnd(r);
     if (chance(r, 0.25f)) s.row_shift = s.roll = 0;
     float kind = rnd(r);
-    if (kind < 0.46f) room(s, r);
-    else if (kind < 0.73f) street(s, r);
-    else if (kind < 0.97f) yard(s, r);
+    if (kind < 0.42f) room(s, r);
+    else if (kind < 0.68f) street(s, r);
+    else if (kind < 0.91f) yard(s, r);
+    else if (kind < 0.97f) camouflage(s, r);
     else chart(s, r);
 }
