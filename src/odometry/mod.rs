@@ -2,6 +2,10 @@
 //!
 //! Ask a [`Session`](crate::Session) for [`Output::Trajectory`](crate::Output::Trajectory), then read
 //! [`Results::odometry`](crate::Results::odometry).
+//!
+//! The engine follows about 400 points. The host finds the motion that most of them agree on, from both cameras'
+//! reprojection errors, and refines the latest keyframes and their points together. A camera at rest makes no
+//! keyframe, and so does not drift.
 
 mod assisted;
 mod estimate;

@@ -30,6 +30,18 @@
 //! pipeline.finish()?;
 //! # Ok::<(), vergence::Error>(())
 //! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | add a camera of your own | [`Source`](crate::source::Source): `name` and `read`, and for a live one `is_live` and `reopen` |
+//! | send frames from several threads | [`Pipeline::start`], and `channel` for each; each gets its own replies in order |
+//! | change parameters, the calibration or the color map | [`Pipeline::reconfigure`]; a change that needs other buffers is refused |
+//! | not wait on a stalled camera | [`Replies::recv_timeout`] |
+//! | watch counts and notices | [`Pipeline::status`] |
+//! | drain and join | [`Pipeline::finish`] |
+//!
+//! A result holds one of `Config::result_buffers` until it is dropped. While a program holds all of them, the queues
+//! count as full.
 
 mod builder;
 mod channel;

@@ -1,6 +1,9 @@
 //! Makes the weights of the built-in map's network, from rendered scenes alone:
 //!
 //!     cargo test --release --lib renew_the_network -- --ignored --nocapture
+//!
+//! They are 720 streets and lawns and 240 floors, in color and gray, with dappled shade, glare, tar seams, patches,
+//! curbs, rails, snow, leaves and worn paint.
 
 use fastrand::Rng;
 use rayon::prelude::*;

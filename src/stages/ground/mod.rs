@@ -1,4 +1,14 @@
 //! From disparity and paint to the ground's plane, a map of it, and a scan of the map.
+//!
+//! | stage | work |
+//! |---|---|
+//! | `ground` | Tries planes through a lattice of disparities, with more votes for near ones, refits the best, and measures the noise around it |
+//! | `map strips` | Cuts the rows into strips, follows the smooth ones to their edges and ends, and matches those ends on their own |
+//! | `map bands` | Gives a blank band the depth of its ends if they are in the air, and a blank wall that of its foot |
+//! | `map surface` | Each cell looks up its own pixels, and climbs to the height at which they agree with it |
+//! | `map standing` | Each pixel or band that is steep, too near, or a step above its cell's ground votes in the cells where it may lie |
+//! | `map cells` | Votes block a cell. Otherwise it needs ground with a way down to the plane, and no hollow against a ring around it. Holes, overhangs and blank things get a margin |
+//! | `map scan` | Follows each beam through the finished grid |
 
 mod classify;
 mod document;

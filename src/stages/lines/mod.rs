@@ -2,6 +2,18 @@
 //!
 //! Paint is a narrow band that is brighter than both of its sides. Each pixel gets the ridge that fits
 //! it best, cues are measured on that ridge, and the color map turns the cues into log odds.
+//!
+//! 1. **Segmentation.** The image, in Luv, is reduced by a whole factor to the *working image*, so one map fits every
+//!    resolution. A lookup table, baked from the map, says how much each color is like paint and like ground.
+//!    Lightness becomes its logarithm, so that exposure and shade only shift it.
+//! 2. **Ridges.** Sobel gradients and colors are blurred at six scales. Each pixel takes the best of five widths and
+//!    four directions at which it is brighter, and more like paint, than both its sides.
+//! 3. **Score.** 24 cues describe that ridge, such as its height, its length, and the color and roughness of its
+//!    sides. A network of 32 integer units weighs them with the sharpness of its edges, its steadiness, and the
+//!    brightest ground around it, and is the 25th cue. The cues' curves add up to log odds.
+//! 4. **Mask.** Two thresholds, a dilation and an erosion. Then the ground vets the paint, blobs with few strong pixels
+//!    go, and the mask is enlarged to full size.
+//! 5. **Polylines.** On the host, a walker follows each line from one cross section to the next.
 
 pub(crate) mod candidates;
 pub(crate) mod cues;

@@ -1,4 +1,7 @@
 //! sRGB to CIE L\*u\*v\* under D65, in integers.
+//!
+//! The encoding is OpenCV's for eight bits, whose steps are 100/255, 354/255 and 262/255. Each of the 2²⁴ colors is
+//! within 0.6 of a step of the CIE formula; rounding alone is 0.5.
 
 use std::sync::{Arc, LazyLock};
 

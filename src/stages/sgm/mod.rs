@@ -2,6 +2,18 @@
 //!
 //! The paths run between cells of a few pixels, at every whole disparity of the full image. That
 //! divides their work by the cell's area, and a cell's cost is less noisy than a pixel's.
+//!
+//! 1. **Costs.** Four pixels stand for a cell. Each compares a census of 16 neighbors and a compressed horizontal
+//!    gradient. A match outside the right image costs about what a chance match does, so the left edge has no blind band.
+//! 2. **Paths.** Four paths, along rows and columns, pay for each change of disparity. A jump is cheaper across an
+//!    image edge, and a step is cheaper in the direction in which a floor comes nearer.
+//! 3. **Winners.** The lowest total wins. An equiangular fit to the raw costs has no pull toward whole pixels.
+//! 4. **Judging.** Each cell's neighbors vote on whether it is noise or one of several equal matches. The left-right
+//!    check asks whether a better cell claims the same place in the right image.
+//! 5. **Filters**, on cells. The median spares thin objects. Then weak matches are averaged within their surface, or
+//!    planes are fitted.
+//! 6. **Upsampling.** Pixels are interpolated within a surface. At a depth edge they take the cell of the most like
+//!    brightness.
 
 mod cells;
 mod cost;

@@ -1,4 +1,7 @@
 //! Block matching by the sum of squared differences.
+//!
+//! The preset `fast` prefilters with a capped Sobel gradient. The others divide a wider gradient by its local mean, so
+//! that faint texture counts as much as a strong edge beside it.
 
 mod cpu;
 mod cuda;

@@ -142,6 +142,7 @@ fn drive(seed: u64) -> bool {
             );
         }
         if x > LENGTH_M {
+            println!("seed {seed}: finished in {frame} frames");
             return true;
         }
         let ground = |ahead: f32, left: f32| {

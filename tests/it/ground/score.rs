@@ -1,4 +1,7 @@
-//! Scores a map against the rendered course, from 1.5 to 6 m. docs/ground.md defines the measures.
+//! Scores a map against the rendered course, from 1.5 to 6 m.
+//!
+//! An obstacle counts as visible if both cameras see 20 cm² of it above 10 cm, with room for a square of 3 cm. It is
+//! found if an obstacle cell lies within 20 cm of that part. Thinner slivers are counted apart.
 
 use std::fmt;
 use std::ops::RangeInclusive;

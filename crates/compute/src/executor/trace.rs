@@ -1,4 +1,7 @@
 //! Named ranges for Nsight, through NVTX. They need the `nvtx` feature, and cost nothing without a profiler.
+//!
+//! On the CPU a range covers a stage's run. On a GPU it covers the making of the stage's graph nodes, and the recipe
+//! `nvtx_gpu_proj_sum` projects it onto their launches; `nsys stats` does not.
 
 /// Calls `work` inside a range. Nsight Systems also gives that name to the graph nodes that `work` makes.
 pub fn named<R>(name: &str, work: impl FnOnce() -> R) -> R {

@@ -1,4 +1,6 @@
 //! The instruction sets, and the choice among them.
+//!
+//! `VERGENCE_SIMD` forces a lower set: `portable`, `avx2`, `avx512` or `neon`.
 #![allow(unsafe_code)]
 
 #[cfg(target_arch = "aarch64")]

@@ -91,6 +91,7 @@ kinds! {
     Shadow => controls::shadow,
 }
 
+#[cfg(test)]
 impl HazardKind {
     /// Whether a robot 1.5 m high can drive through it.
     pub(crate) fn is_control(self) -> bool {

@@ -21,7 +21,7 @@ pub use open::{Bag, Topics};
 pub use recorder::{Change, Provenance, Recorder};
 pub use sink::{Packet, Sink};
 pub use storage::files_of_bag;
-pub use storage::is_bag;
+pub(crate) use storage::is_bag;
 pub use transforms::pose_of;
 pub use wire::{from_cdr, to_cdr};
 

@@ -16,7 +16,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(super) use chunk::unpack_message;
-pub use folder::{files_of_bag, is_bag};
+pub use folder::files_of_bag;
+pub(crate) use folder::is_bag;
 use part::Part;
 use vergence_core::{Error, Result};
 
