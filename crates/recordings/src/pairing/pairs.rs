@@ -296,6 +296,7 @@ impl Pairs {
     }
 
     /// The time of the first pair that was [peeked](Self::peek) at, and not yet read.
+    #[cfg(feature = "files")]
     pub(crate) fn peeked_time_ns(&self) -> Option<u64> {
         self.peeked.front().map(|(pair, _)| pair.time_ns)
     }

@@ -14,6 +14,7 @@ pub fn calibration(infos: &[CameraInfo; 2], hints: &Hints) -> Result<Calibration
 }
 
 /// Whether the messages say, in ROS's own terms, how raw frames become other, rectified ones.
+#[cfg(feature = "files")]
 pub fn rectifies(infos: &[CameraInfo; 2]) -> bool {
     formats::drivers::rectifies(&infos.each_ref().map(|info| info.of_delivered_pixels(None)))
 }

@@ -4,6 +4,7 @@ mod cameras;
 mod pixels;
 mod types;
 
+#[cfg(feature = "files")]
 pub(crate) use cameras::rectifies;
 pub use cameras::{calibration, raw_infos};
 pub use types::*;

@@ -40,7 +40,7 @@ fn narrowed_format(encoding: &str) -> Option<PixelFormat> {
 
 impl Image {
     /// A frame as it is, without its padding.
-    pub(crate) fn from_view(header: Header, view: ImageView) -> Self {
+    pub fn from_view(header: Header, view: ImageView) -> Self {
         let (encoding, _) =
             ENCODINGS.iter().find(|(_, format)| *format == view.format()).expect("each format has a name");
         let rows: Vec<&[u8]> = view.rows().collect();
