@@ -66,7 +66,7 @@ impl Writing {
                     &recording.paths,
                     *existing == Existing::Overwrite,
                 )?;
-                Ok(journal::record(recipe, tape, status.clone()))
+                Ok(journal::noting::record(recipe, tape, status.clone()))
             })?;
             Ok(Self { feed: Feed::Clip(Box::new(playing)), kinds, expected, writer_threads, timed, live }
                 .announced(notes))
