@@ -342,21 +342,40 @@ fn the_learned_matcher_has_three_presets_and_follows_sgm_s_settings() {
     assert!(accurate.percent(WHOLE, WHOLE, Matched::present) > 99.0);
 }
 
+/// Slats before a wall of their own texture, which only matching tells apart.
+fn camouflaged(contrast: f32) -> Matched {
+    let painted = |facet: Facet| facet.pattern(Pattern::Noise { contrast });
+    let slats = (0..8).map(|i| painted(Facet::facing(14.0 + i as f32)).columns(40 + 33 * i..52 + 33 * i));
+    let mut planes = Planes::new(std::iter::once(painted(Facet::slanted(5.0, 0.01, 0.02))).chain(slats));
+    planes.noise = 2.0;
+    matched(&planes, SMALL, "matcher = 'learned'")
+}
+
+const CONTRASTS: [f32; 5] = [0.06, 0.12, 0.25, 0.5, 1.0];
+
+#[test]
+fn the_learned_matcher_does_not_bridge_camouflaged_slats() {
+    for found in CONTRASTS.map(camouflaged) {
+        assert!(found.percent(WHOLE, WHOLE, Matched::wrong) < 5.0);
+        assert!(found.percent(WHOLE, WHOLE, Matched::right) > 60.0);
+    }
+}
+
+/// It holds over the scenes together, and no one scene is promised much more than it gets.
 #[test]
 fn the_learned_confidence_is_the_chance_of_being_within_a_pixel() {
-    let faint = |facet: Facet| facet.pattern(Pattern::Noise { contrast: 0.06 });
-    let slats = (0..8).map(|i| faint(Facet::facing(14.0 + i as f32)).columns(40 + 33 * i..52 + 33 * i));
-    let mut planes = Planes::new(std::iter::once(faint(Facet::slanted(5.0, 0.01, 0.02))).chain(slats));
-    planes.noise = 2.0;
-    let found = matched(&planes, SMALL, "matcher = 'learned'");
-    for confidences in [128..230, 230..256] {
-        let pixels = (0..SMALL.pixels()).filter(|at| confidences.contains(&u32::from(found.confidence[*at])));
-        let (count, right) =
-            (pixels.clone().count() as f64, pixels.clone().filter(|at| found.right(*at)).count() as f64);
-        let promised = pixels.map(|at| f64::from(found.confidence[at]) / 255.0).sum::<f64>();
-        assert!(
-            count > 500.0 && (right - promised).abs() < 0.12 * count,
-            "{right} and {promised} of {count}"
-        );
+    let scenes = CONTRASTS.map(camouflaged);
+    for confidences in [128..=229, 230..=255] {
+        let excess = |found: &Matched| {
+            let pixels = (0..SMALL.pixels()).filter(|at| confidences.contains(&found.confidence[*at]));
+            let excesses: Vec<_> = pixels
+                .map(|at| f64::from(found.confidence[at]) / 255.0 - f64::from(found.right(at)))
+                .collect();
+            assert!(excesses.len() > 500);
+            excesses.iter().sum::<f64>() / excesses.len() as f64
+        };
+        let each = scenes.each_ref().map(excess);
+        let mean = each.iter().sum::<f64>() / each.len() as f64;
+        assert!(mean.abs() < 0.12 && each.iter().all(|one| *one < 0.12), "{each:?}");
     }
 }
