@@ -48,6 +48,12 @@ pub(super) fn shifted(value: i32, bits: u32) -> i32 {
     (value + (1 << bits >> 1)) >> bits
 }
 
+/// The whole cells in `levels`, rounded down, and the rest. The cell's side is a power of two.
+#[inline(always)]
+pub(super) fn split(levels: i32, cell: i32) -> (i32, i32) {
+    (levels >> cell.ilog2(), levels & (cell - 1))
+}
+
 /// `value / divisor`, for a positive divisor. Halves round up.
 #[inline(always)]
 pub(super) fn divided(value: i32, divisor: i32) -> i32 {
@@ -62,21 +68,28 @@ pub(super) fn extremes<const N: usize>(levels: [i32; N]) -> [i32; 2] {
 /// The mean of the likeliest group of near candidates, and so never a level between two surfaces.
 #[inline(always)]
 pub(super) fn pick<const N: usize>(odds: [i32; N], candidates: [i32; N]) -> i32 {
+    let mean = |odds: [i32; N]| {
+        let sum = odds.iter().zip(candidates).map(|(odds, level)| odds * level).sum();
+        divided(sum, odds.iter().sum::<i32>().max(1))
+    };
+    let [least, most] = extremes(candidates);
+    if most - least <= NEAR {
+        return mean(odds);
+    }
     let group = |center: i32| -> [i32; N] {
         from_fn(|i| if (candidates[i] - center).abs() <= NEAR { odds[i] } else { 0 })
     };
-    let (mut center, mut most) = (0, 0);
-    let all: i32 = odds.iter().sum();
+    let (mut center, mut best, all) = (0, 0, odds.iter().sum::<i32>());
     for candidate in candidates {
         let support = group(candidate).iter().sum();
-        if support > most {
-            (center, most) = (candidate, support);
+        if support > best {
+            (center, best) = (candidate, support);
         }
-        if most == all {
+        if best == all {
             break;
         }
     }
-    divided(group(center).iter().zip(candidates).map(|(odds, level)| odds * level).sum(), most.max(1))
+    mean(group(center))
 }
 
 /// The nine values around a cell, row by row. The border repeats.

@@ -6,7 +6,7 @@ use std::cell::Ref;
 use vergence_compute::plan::{BufId, Launch, Memory, constants};
 use vergence_core::image::Plane;
 
-use super::arithmetic::{HALF, ONE, Span, shifted};
+use super::arithmetic::{HALF, ONE, Span, shifted, split};
 use super::features::{Features, Row, SIGNED_ZERO};
 use super::picture::PICTURE_CHANNELS;
 use super::weights::Tables;
@@ -15,15 +15,13 @@ use crate::stages::matching::LEVELS_PER_PIXEL;
 pub(super) const HALF_CHANNELS: usize = 16;
 pub(super) const QUARTER_CHANNELS: usize = 32;
 /// The match is also tried 1, 2 and 4 px to each side of an estimate.
-const PROBES: usize = 6;
+const PROBES_PX: [i32; 6] = [-4, -2, -1, 1, 2, 4];
+pub(super) const PROBES: usize = PROBES_PX.len();
+/// The halves that the probes lie between.
+const PROBED_CELLS: usize = PROBES_PX[PROBES - 1] as usize + 2;
 
 pub(super) fn define(launch: &mut Launch) {
     constants!(launch; HALF_CHANNELS, QUARTER_CHANNELS, PROBES);
-}
-
-#[inline(always)]
-pub(super) fn probes(level: i32) -> [i32; PROBES] {
-    [-4, -2, -1, 1, 2, 4].map(|pixels| level + pixels * LEVELS_PER_PIXEL)
 }
 
 /// What is compared.
@@ -70,20 +68,31 @@ impl<'a> Rows<'a> {
         Self { span, units: [Row::of(left, y), Row::of(right, y)], picture: Row::of(picture, y), details }
     }
 
-    /// The cosines of a half's features, with about 20 fractional bits, interpolated between whole cells.
+    /// The cosines of a half's features at each candidate, and at the probes around the first. They have about 20
+    /// fractional bits, and are interpolated between whole cells.
     #[inline(always)]
-    pub fn cosines<const N: usize>(&self, x: usize, levels: [i32; N]) -> [i32; N] {
-        let (ours, mut cosines) = (self.units[0].at(x), [0; N]);
-        // Most candidates agree, and a run of them needs its products only once.
-        let mut known = (i32::MIN, 0, 0);
-        for (cosine, level) in cosines.iter_mut().zip(levels) {
-            let lands = self.span.lands(x, HALF, level);
-            let (whole, part) = (lands.div_euclid(HALF), lands.rem_euclid(HALF));
-            if whole != known.0 {
-                let theirs = self.units[1];
-                known = (whole, dot(ours, theirs.anywhere(whole)), dot(ours, theirs.anywhere(whole + 1)));
-            }
-            *cosine = known.1 * (HALF - part) + known.2 * part;
+    pub fn cosines<const N: usize>(&self, x: usize, candidates: [i32; N]) -> ([i32; N], [i32; PROBES]) {
+        let (ours, theirs) = (self.units[0].at(x), self.units[1]);
+        let place = |level: i32| split(self.span.lands(x, HALF, level), HALF);
+        // The probes need these products, and so do most candidates.
+        let (first, mut known) =
+            (place(candidates[0] + PROBES_PX[PROBES - 1] * LEVELS_PER_PIXEL).0, [0; PROBED_CELLS]);
+        for (cell, product) in (first..).zip(&mut known) {
+            *product = dot(ours, theirs.anywhere(cell));
+        }
+        let mut cosines = ([0; N], [0; PROBES]);
+        for (cosine, level) in cosines.0.iter_mut().zip(candidates) {
+            let (whole, part) = place(level);
+            let [low, high] = match known.get((whole - first) as usize..) {
+                Some(&[low, high, ..]) => [low, high],
+                _ => [dot(ours, &theirs.pair(whole)[0]), dot(ours, &theirs.pair(whole)[1])],
+            };
+            *cosine = low * (HALF - part) + high * part;
+        }
+        for (cosine, pixels) in cosines.1.iter_mut().zip(PROBES_PX) {
+            let (whole, part) = place(candidates[0] + pixels * LEVELS_PER_PIXEL);
+            let at = (whole - first) as usize;
+            *cosine = known[at] * (HALF - part) + known[at + 1] * part;
         }
         cosines
     }
@@ -95,9 +104,9 @@ impl<'a> Rows<'a> {
             (i32::from(self.picture.at(x)[4 * pixel + 3]) - SIGNED_ZERO, self.details[pixel / 2]);
         from_fn(|i| {
             let lands = self.span.lands(2 * x + pixel % 2, LEVELS_PER_PIXEL, levels[i]);
-            let (whole, part) = (lands.div_euclid(LEVELS_PER_PIXEL), lands.rem_euclid(LEVELS_PER_PIXEL));
-            let [low, high] =
-                [i32::from(theirs.anywhere(whole)[0]), i32::from(theirs.anywhere(whole + 1)[0])];
+            let (whole, part) = split(lands, LEVELS_PER_PIXEL);
+            let &[[low], [high]] = theirs.pair(whole);
+            let (low, high) = (i32::from(low), i32::from(high));
             (shifted(low * (LEVELS_PER_PIXEL - part) + high * part, LEVELS_PER_PIXEL.ilog2()) - ours).abs()
         })
     }
@@ -105,7 +114,12 @@ impl<'a> Rows<'a> {
 
 #[inline(always)]
 pub(super) fn dot<const N: usize>(a: &[i8; N], b: &[i8; N]) -> i32 {
-    a.iter().zip(b).map(|(a, b)| i32::from(*a) * i32::from(*b)).sum()
+    // Narrow products keep the compiler to vectors.
+    let mut products = [0; N];
+    for ((product, a), b) in products.iter_mut().zip(a).zip(b) {
+        *product = i16::from(*a) * i16::from(*b);
+    }
+    products.iter().map(|product| i32::from(*product)).sum()
 }
 
 /// What hides a row's cells from the right camera. It is told of them from right to left.

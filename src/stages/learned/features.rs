@@ -2,8 +2,10 @@
 
 use rayon::prelude::*;
 use vergence_compute::plan::{Buf, Launch, Plan, constants};
+use vergence_compute::simd::vectorized;
 use vergence_core::image::Plane;
 
+use super::weights::Tables;
 use crate::Size;
 
 /// Cells left and right of a plane, and rows above and below it. Unless a stage says otherwise they are never
@@ -61,11 +63,33 @@ impl<'a, const N: usize> Row<'a, N> {
         &self.0[x + MARGIN_CELLS]
     }
 
-    /// The cell at any column. Outside the plane it is the margin's.
+    /// The cell at any column, and the next one. Outside the plane they are the margin's.
+    #[inline(always)]
+    pub fn pair(self, x: i32) -> &'a [[i8; N]; 2] {
+        let first = ((x + MARGIN_CELLS as i32).max(0) as usize).min(self.0.len() - 2);
+        self.0[first..].first_chunk().expect("a margin has two cells")
+    }
+
+    /// The cell at any column.
     #[inline(always)]
     pub fn anywhere(self, x: i32) -> &'a [i8; N] {
         &self.0[((x + MARGIN_CELLS as i32).max(0) as usize).min(self.0.len() - 1)]
     }
+}
+
+/// Fills a plane's rows side by side, with the processor's best instructions if `cell` is inlined.
+pub(super) fn fill_cells<T: bytemuck::Pod + Send>(
+    plane: &mut Plane<T>,
+    cell: impl Fn(usize, usize) -> T + Sync,
+) {
+    let width = plane.size().width;
+    plane.as_mut_slice().par_chunks_mut(width).enumerate().for_each(|(y, row)| {
+        vectorized!(|_| {
+            for (x, out) in row.iter_mut().enumerate() {
+                *out = cell(x, y);
+            }
+        })
+    });
 }
 
 /// A signed value as a layer's input.
@@ -86,6 +110,13 @@ impl Channels<'_> {
     #[inline(always)]
     pub fn copy(&mut self, channels: &[i8]) {
         self.next(channels.len()).copy_from_slice(channels);
+    }
+
+    #[inline(always)]
+    pub fn squashed<const N: usize>(&mut self, tables: &Tables, differences: [i32; N]) {
+        for (channel, difference) in self.next(N).iter_mut().zip(differences) {
+            *channel = signed(tables.squash(difference));
+        }
     }
 
     #[inline(always)]

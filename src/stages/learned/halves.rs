@@ -8,8 +8,8 @@ use vergence_core::image::Plane;
 
 use super::Network;
 use super::arithmetic::{HALF, Span, pick, shifted, window};
-use super::compare::{Cover, HALF_CHANNELS, Rows, Views, probes};
-use super::features::{Channels, Features, Row};
+use super::compare::{Cover, HALF_CHANNELS, Rows, Views};
+use super::features::{Channels, Features, Row, fill_cells};
 use super::quarters::{Choice, Round};
 use super::start::{Half, Start};
 use crate::stages::matching::LEVELS_PER_PIXEL;
@@ -109,8 +109,9 @@ impl Stage for Evidence {
                         cell.signed::<{ HALF_CANDIDATES - 1 }>(from_fn(|i| {
                             tables.squash(candidates[1 + i] - smooth)
                         }));
-                        cell.signed(rows.cosines(x, candidates).map(|cosine| shifted(cosine, 14)));
-                        cell.signed(rows.cosines(x, probes(smooth)).map(|cosine| shifted(cosine, 14)));
+                        let (at_candidates, at_probes) = rows.cosines(x, candidates);
+                        cell.signed(at_candidates.map(|cosine| shifted(cosine, 14)));
+                        cell.signed(at_probes.map(|cosine| shifted(cosine, 14)));
                         for pixel in 0..4 {
                             cell.signed(rows.mismatch(
                                 x,
@@ -153,12 +154,16 @@ impl Stage for Choosing {
         let (heads, tables) = (&*memory.read(self.head.bytes), &memory.read(self.network.tables)[(0, 0)]);
         let top = Span::of(self.network.range).top;
         self.inputs.with_sources(memory, |sources| {
-            memory.write(self.out).par_fill_with(|x, y| {
-                let head = Row::<HALF_HEAD>::of(heads, y).at(x);
-                let level =
-                    pick(tables.odds(head), sources.candidates(x, y)) + i32::from(head[HALF_CANDIDATES]);
-                level.clamp(0, top) as i16
-            });
+            fill_cells(
+                &mut memory.write(self.out),
+                #[inline(always)]
+                |x, y| {
+                    let head = Row::<HALF_HEAD>::of(heads, y).at(x);
+                    let level =
+                        pick(tables.odds(head), sources.candidates(x, y)) + i32::from(head[HALF_CANDIDATES]);
+                    level.clamp(0, top) as i16
+                },
+            );
         });
     }
 

@@ -62,6 +62,16 @@ fn shades(half: &[i8; PICTURE_CHANNELS]) -> [i32; 4] {
     })
 }
 
+/// That of three halves, one above the other.
+#[inline(always)]
+fn column_of(pictures: [Row<'_, PICTURE_CHANNELS>; 3], x: usize) -> [i32; 3] {
+    let mut sums = [0; 3];
+    for (sum, row) in sums.iter_mut().zip(pictures) {
+        *sum = shades(row.at(x)).iter().sum();
+    }
+    sums
+}
+
 impl Stage for Evidence {
     fn reference(&self, memory: &Memory) {
         let Self { network, out, .. } = *self;
@@ -73,15 +83,14 @@ impl Stage for Evidence {
                 let rows = Rows::of(views, span, y);
                 let pictures =
                     [y.saturating_sub(1), y, (y + 1).min(out.size.height - 1)].map(|y| Row::of(views[2], y));
-                let column =
-                    |x: usize| pictures.map(|row| shades(row.at(x.min(out.size.width - 1))).iter().sum());
+                let column = |x: usize| column_of(pictures, x.min(out.size.width - 1));
                 let mut columns: [[i32; 3]; 3] = [column(0); 3];
                 for (x, cell) in row.chunks_exact_mut(PIXEL_INPUTS).enumerate() {
                     columns = [columns[1], columns[2], column(x + 1)];
                     let (nine, mut cell) = (window(levels, x, y, i32::from), Channels(cell));
                     cell.copy(Row::<HALF_STATE>::of(state, y).at(x));
-                    cell.signed(around(nine).map(|step| tables.squash(step)));
-                    cell.signed(around(from_fn(|i| columns[i % 3][i / 3])).map(|step| tables.squash(step)));
+                    cell.squashed(tables, around(nine));
+                    cell.squashed(tables, around(from_fn(|i| columns[i % 3][i / 3])));
                     cell.signed(
                         shades(pictures[1].at(x)).map(|shade| tables.squash(4 * shade - columns[1][1])),
                     );

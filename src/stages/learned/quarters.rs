@@ -9,8 +9,8 @@ use vergence_core::image::Plane;
 
 use super::Network;
 use super::arithmetic::{QUARTER, Span, around, extremes, four, pick, shifted, window};
-use super::compare::{Cover, QUARTER_CHANNELS, Rows, Views, probes};
-use super::features::{Channels, Features, MARGIN_CELLS, MARGIN_ROWS, Row};
+use super::compare::{Cover, PROBES, QUARTER_CHANNELS, Rows, Views};
+use super::features::{Channels, Features, MARGIN_CELLS, MARGIN_ROWS, Row, fill_cells};
 use super::rivals::{Best, Rivals, Steps};
 use super::start::{Half, Quarter, Start};
 
@@ -162,9 +162,8 @@ impl Stage for Evidence {
                         cell.copy(Row::<QUARTER_CHANNELS>::of(features, y).at(x));
                         cell.signed::<7>(from_fn(|i| tables.squash(candidates[1 + i] - estimate)));
                         cell.signed(halves.map(|half| tables.squash(i32::from(half.level) - estimate)));
-                        cell.signed(around(sources.estimates(x, y)).map(|step| tables.squash(step)));
-                        cell.signed(pooled_cosines(&rows, x, candidates));
-                        cell.signed(pooled_cosines(&rows, x, probes(estimate)));
+                        cell.squashed(tables, around(sources.estimates(x, y)));
+                        add_pooled_cosines(&mut cell, &rows, x, candidates);
                         let [best, second] = sources.best[(x, y)].cosines.map(i32::from);
                         let leads = [second, steps.held(volume.row(y), x, estimate)]
                             .map(|other| tables.squash((best - other) >> 3));
@@ -193,15 +192,17 @@ impl Stage for Evidence {
     }
 }
 
-/// The mean over a quarter's halves, with 6 fractional bits.
+/// The means over a quarter's halves, with 6 fractional bits.
 #[inline(always)]
-fn pooled_cosines<const N: usize>(rows: &[Rows<'_>; 2], x: usize, levels: [i32; N]) -> [i32; N] {
-    let mut sums = [0; N];
+fn add_pooled_cosines<const N: usize>(cell: &mut Channels, rows: &[Rows<'_>; 2], x: usize, levels: [i32; N]) {
+    let mut sums = ([0; N], [0; PROBES]);
     for half in 0..4 {
         let cosines = rows[half / 2].cosines(2 * x + half % 2, levels);
-        sums.iter_mut().zip(cosines).for_each(|(sum, cosine)| *sum += cosine);
+        sums.0.iter_mut().zip(cosines.0).for_each(|(sum, cosine)| *sum += cosine);
+        sums.1.iter_mut().zip(cosines.1).for_each(|(sum, cosine)| *sum += cosine);
     }
-    sums.map(|sum| shifted(sum, 16))
+    cell.signed(sums.0.map(|sum| shifted(sum, 16)));
+    cell.signed(sums.1.map(|sum| shifted(sum, 16)));
 }
 
 pub(super) fn add_choice(plan: &mut Plan, network: Network, inputs: Inputs, head: Features) -> Buf<Choice> {
@@ -223,12 +224,17 @@ impl Stage for Choosing {
         let (heads, tables) = (&*memory.read(self.head.bytes), &memory.read(self.network.tables)[(0, 0)]);
         let top = Span::of(self.network.range).top;
         self.inputs.with_sources(memory, |sources| {
-            memory.write(self.out).par_fill_with(|x, y| {
-                let head = &heads.row(y + MARGIN_ROWS)[(x + MARGIN_CELLS) * self.head.channels..];
-                let level = pick(tables.odds(head), sources.candidates(x, y)) + i32::from(head[CORRECTION]);
-                let gates = from_fn(|side| tables.gate(head[FIT_GATES + side]));
-                Choice { level: level.clamp(0, top), weight: tables.weight(head[FIT_WEIGHT]), gates }
-            });
+            fill_cells(
+                &mut memory.write(self.out),
+                #[inline(always)]
+                |x, y| {
+                    let head = &heads.row(y + MARGIN_ROWS)[(x + MARGIN_CELLS) * self.head.channels..];
+                    let level =
+                        pick(tables.odds(head), sources.candidates(x, y)) + i32::from(head[CORRECTION]);
+                    let gates = from_fn(|side| tables.gate(head[FIT_GATES + side]));
+                    Choice { level: level.clamp(0, top), weight: tables.weight(head[FIT_WEIGHT]), gates }
+                },
+            );
         });
     }
 

@@ -11,7 +11,7 @@ use vergence_core::image::Plane;
 use super::Network;
 use super::arithmetic::{GATE_BITS, HALF, QUARTER, Span, divided, shifted};
 use super::compare::{QUARTER_CHANNELS, dot};
-use super::features::{Features, MARGIN_CELLS, MARGIN_ROWS, Row};
+use super::features::{Features, MARGIN_CELLS, MARGIN_ROWS, Row, fill_cells};
 use crate::Size;
 use crate::stages::matching::Range;
 
@@ -60,16 +60,21 @@ impl Steps {
 
     #[inline(always)]
     fn best(self, cosines: &[i16], span: Span) -> Best {
-        let highest = |allowed: &dyn Fn(usize) -> bool| {
-            let steps = cosines.iter().enumerate().filter(|(at, _)| allowed(*at));
-            steps
-                .fold((0, i16::MIN), |best, (at, cosine)| if *cosine > best.1 { (at, *cosine) } else { best })
-        };
-        let first = highest(&|_| true);
-        let second = highest(&|at| at.abs_diff(first.0) > 1);
+        let first = highest(cosines, |_| true);
+        let second = highest(cosines, |at| (at - first.0 as i32).abs() > 1);
         let levels = [first.0, second.0].map(|at| self.peak(cosines, at).clamp(0, span.top) as i16);
         Best { levels, cosines: [first.1, second.1] }
     }
+}
+
+/// The first of the highest among the allowed steps, and its cosine.
+#[inline(always)]
+fn highest(cosines: &[i16], allowed: impl Fn(i32) -> bool) -> (usize, i16) {
+    let key = |(at, cosine): (i32, &i16)| {
+        i32::from(if allowed(at) { *cosine } else { i16::MIN }) << 16 | !at & 0xffff
+    };
+    let best = (0..).zip(cosines).map(key).fold(i32::MIN, i32::max);
+    (usize::from(!best as u16), (best >> 16) as i16)
 }
 
 /// A volume's highest peak, and the highest that is not next to it.
@@ -159,20 +164,20 @@ struct Search {
 /// The mean of a running mean along a line and of one back, for each of the steps.
 #[inline(always)]
 fn blend<'a>(out: &mut [i16], steps: usize, cell: impl Fn(usize) -> (&'a [i16], [u8; 2])) {
-    let step = |state: &mut [i16], at: usize, way: usize| {
-        let (values, gates) = cell(at);
+    #[inline(always)]
+    fn step(state: &mut [i16], (values, gates): (&[i16], [u8; 2]), way: usize) {
         for (state, value) in state.iter_mut().zip(values) {
             *state = value + shifted(i32::from(*state - value) * i32::from(gates[way]), GATE_BITS) as i16;
         }
-    };
+    }
     let mut states = [[0; crate::stages::sgm::MAX_DISPARITIES / 4 + PADDED_STEPS]; 2];
     let [forth, back] = states.each_mut().map(|state| &mut state[..steps]);
     for (at, out) in out.chunks_mut(steps).enumerate() {
-        step(forth, at, 0);
+        step(forth, cell(at), 0);
         out.copy_from_slice(forth);
     }
     for (at, out) in out.chunks_mut(steps).enumerate().rev() {
-        step(back, at, 1);
+        step(back, cell(at), 1);
         out.iter_mut().zip(&*back).for_each(|(out, back)| *out = (*out + back + 1) >> 1);
     }
 }
@@ -200,9 +205,11 @@ impl Search {
             row.chunks_mut(padded).enumerate().for_each(|(x, cell)| cell.copy_from_slice(cosines(x, y)));
         });
         let (volume, span) = (&*volume, Span::of(self.network.range));
-        let best =
-            |x: usize, y: usize| steps.best(&volume.row(y)[x * padded..][..steps.count as usize], span);
-        memory.write(self.rivals.best).par_fill_with(best);
+        fill_cells(
+            &mut memory.write(self.rivals.best),
+            #[inline(always)]
+            |x, y| steps.best(&volume.row(y)[x * padded..][..steps.count as usize], span),
+        );
     }
 }
 

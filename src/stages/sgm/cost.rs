@@ -62,7 +62,8 @@ pub(super) fn sampled_rows(y: usize, cell_px: usize, height: usize) -> [usize; 2
 #[inline]
 pub(super) fn compress(sobel: i32) -> i32 {
     let size = sobel.abs();
-    sobel.signum() * size.min(6 + size / 4).min(13 + size / 16).min(MAX_GRADIENT)
+    let compressed = size.min(6 + size / 4).min(13 + size / 16).min(MAX_GRADIENT);
+    if sobel < 0 { -compressed } else { compressed }
 }
 
 fn features(gray: &Plane<u8>, blur: bool) -> Plane<Feature> {
