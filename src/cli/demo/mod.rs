@@ -35,7 +35,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "N", default_value_t = 30, value_parser = clap::value_parser!(u64).range(1..=10_000))]
     frames: u64,
     /// The size of each image
-    #[arg(long, value_name = "WxH", default_value = "1280x720")]
+    #[arg(long, value_name = "WxH", default_value = "960x540")]
     size: Size,
     /// Only save the raw images, their line masks and the calibration, as input for other commands
     #[arg(long, value_name = "DIR", conflicts_with = "out")]
