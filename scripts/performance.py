@@ -17,7 +17,6 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -45,7 +44,6 @@ CPU_RUNS = "11"
 CPU_ROWS = [ROWS[0], ROWS[2]]
 PEER_CORES = 2
 WHOLE_FRAME = "disparity,lines,map"
-LISTED_US = 20  # Stages of less time share a row.
 
 # The peers on one H100 80GB, and on the same scenes; docs/performance.md gives their versions and settings.
 PEER_MS = {
@@ -108,8 +106,7 @@ def measure_gpu(binary: str) -> Json:
 
     def kept(report: Json) -> Json:
         keys = ["compute_ms", "latency_ms", "pageable_latency_ms", "frames_per_second", "first_result_ms"]
-        stages = [[stage["name"], round(1000 * stage["median_ms"], 1)] for stage in report["stages"]]
-        return {**{key: report[key] for key in keys}, "stages": stages}
+        return {key: report[key] for key in keys}
 
     lines_report = call([*lines, "--runs", MATCHER_RUNS])
     return {
@@ -245,21 +242,16 @@ def gpu_tables(gpu: Json) -> dict[str, str]:
         "frames per second, pipelined": lambda run: f"{run['frames_per_second']:.0f}",
         "driver's context to first result": lambda run: f"{run['first_result_ms']:.0f} ms",
     }
-    families: Counter[str] = Counter()
-    for stage, us in frames["and the local map"]["stages"]:
-        families[stage.split()[0]] += us
-    listed = {name: us for name, us in families.most_common() if us >= LISTED_US}
-    listed["the others"] = families.total() - sum(listed.values())
     return {
         "matchers": f"On one {gpu['card']}:\n\n"
         + table(["matcher", *sizes, "speedup: geometric mean (least)"], times),
         "memory": table(
-            ["matcher", *sizes], ([name, *row] for name, row in (gpu["device_mib"] | PEER_MIB).items())
+            ["matcher", *sizes[PLOTTED_ROW::2]],
+            ([name, *row[PLOTTED_ROW::2]] for name, row in (gpu["device_mib"] | PEER_MIB).items()),
         ),
         "frames": table(
             ["", *frames], ([name, *map(figure, frames.values())] for name, figure in figures.items())
         ),
-        "stages": table(["stages", *listed], [["µs", *(f"{us:.0f}" for us in listed.values())]]),
         "lines": f"At 1600×1200 the line stages take {gpu['lines']['lines_ms']} ms, "
         f"and the polylines {gpu['lines']['polylines_ms']} ms on the host.",
     }
