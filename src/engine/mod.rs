@@ -236,7 +236,7 @@ impl Engine {
         Ok(ImagePool::new(pool, size, format))
     }
 
-    #[cfg(any(test, feature = "cli"))]
+    #[cfg(feature = "cli")]
     pub(crate) fn executor(&mut self) -> &mut dyn Executor {
         &mut *self.executor
     }

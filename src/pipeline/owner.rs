@@ -147,7 +147,7 @@ impl<'a> Owner<'a> {
                 match self.session.submit(Job {
                     images,
                     time_ns,
-                    #[cfg(any(test, feature = "results"))]
+                    #[cfg(feature = "results")]
                     skew_ns,
                     index,
                     unseen,

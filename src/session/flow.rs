@@ -12,7 +12,7 @@ pub(crate) struct Job {
     /// Kept until the results are in, so that the CPU can redo what a failing GPU loses.
     pub images: Images,
     pub time_ns: u64,
-    #[cfg(any(test, feature = "results"))]
+    #[cfg(feature = "results")]
     pub skew_ns: i64,
     /// Its number, which its results get.
     pub index: u64,
@@ -87,7 +87,7 @@ impl Session {
         let Some((results, flight)) = results.zip(self.flights.pop_front()) else { return Ok(()) };
         let Job { time_ns, index, unseen, .. } = flight.job;
         let engine_time = flight.started.elapsed();
-        #[cfg(any(test, feature = "results"))]
+        #[cfg(feature = "results")]
         if let (Some(tap), None) = (&mut self.tap, unseen) {
             let (program, restarted) = (results.program().clone(), flight.restarted);
             let Job { images, skew_ns, .. } = flight.job;

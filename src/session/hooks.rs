@@ -19,7 +19,7 @@ pub(crate) struct Cue {
 pub(super) type Script = Box<dyn FnMut(u64, &Config) -> Result<Option<Cue>> + Send>;
 
 /// A pair that the engine has processed, and all that its results depend on.
-#[cfg(any(test, feature = "results"))]
+#[cfg(feature = "results")]
 pub(crate) struct Taken {
     pub(crate) time_ns: u64,
     pub(crate) skew_ns: i64,
@@ -30,7 +30,7 @@ pub(crate) struct Taken {
 }
 
 /// Gets every processed pair in order, then `None`. An error ends the session.
-#[cfg(any(test, feature = "results"))]
+#[cfg(feature = "results")]
 pub(super) type Tap = Box<dyn FnMut(Option<Taken>) -> Result<()> + Send>;
 
 /// Gets a pair's index and time, and gives its pose if that is known.

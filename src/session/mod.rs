@@ -23,7 +23,7 @@ pub(crate) use fallback::{Running, is_fatal};
 use flow::Flight;
 pub(crate) use flow::Job;
 use hooks::Script;
-#[cfg(any(test, feature = "results"))]
+#[cfg(feature = "results")]
 pub(crate) use hooks::Taken;
 pub(crate) use hooks::{Cue, Guide, Images};
 pub use lease::Lease;
@@ -81,7 +81,7 @@ pub struct Session {
     guide: Option<Guide>,
     watches: Vec<Watch>,
     script: Option<Script>,
-    #[cfg(any(test, feature = "results"))]
+    #[cfg(feature = "results")]
     tap: Option<hooks::Tap>,
     running: Arc<Mutex<Running>>,
     status: Status,
@@ -256,7 +256,7 @@ impl Session {
 
     /// Tells the tap of the end.
     pub(crate) fn finish(&mut self) -> Result<()> {
-        #[cfg(any(test, feature = "results"))]
+        #[cfg(feature = "results")]
         self.tap.as_mut().map_or(Ok(()), |tap| tap(None))?;
         Ok(())
     }

@@ -17,7 +17,7 @@ pub(crate) struct Recipe {
     config: Config,
     watchers: Vec<Assignment>,
     script: Option<Script>,
-    #[cfg(any(test, feature = "results"))]
+    #[cfg(feature = "results")]
     tap: Option<super::hooks::Tap>,
     /// Where the poses come from, if not from the odometry.
     pub guide: Option<Guide>,
@@ -32,7 +32,7 @@ impl Recipe {
             config,
             watchers: Vec::new(),
             script: None,
-            #[cfg(any(test, feature = "results"))]
+            #[cfg(feature = "results")]
             tap: None,
             guide: None,
             steered: true,
@@ -61,7 +61,7 @@ impl Recipe {
     }
 
     /// If the pairs are `separate` scenes, resets the engine before each.
-    #[cfg(any(test, feature = "recordings"))]
+    #[cfg(feature = "recordings")]
     pub(crate) fn scenes(mut self, separate: bool) -> Self {
         self.separate = separate;
         self
@@ -78,7 +78,7 @@ impl Recipe {
     }
 
     /// Gives `tap` each processed pair and then `None`. An error ends the session.
-    #[cfg(any(test, feature = "results"))]
+    #[cfg(feature = "results")]
     pub(crate) fn tap(
         mut self,
         tap: impl FnMut(Option<super::Taken>) -> Result<()> + Send + 'static,
@@ -133,7 +133,7 @@ impl Recipe {
         let Self {
             watchers,
             script,
-            #[cfg(any(test, feature = "results"))]
+            #[cfg(feature = "results")]
             tap,
             guide,
             steered,
@@ -159,7 +159,7 @@ impl Recipe {
             guide,
             watches: watchers.into_iter().map(start).collect::<Result<_>>()?,
             script,
-            #[cfg(any(test, feature = "results"))]
+            #[cfg(feature = "results")]
             tap,
             status,
             bell,

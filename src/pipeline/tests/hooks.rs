@@ -69,6 +69,7 @@ fn a_panic_on_the_owner_thread_or_in_a_watcher_reaches_the_consumer() {
     let recipe = || Recipe::new(config());
     for recipe in [
         recipe().replay(|index, _| if index > 1 { panic!("a bug") } else { Ok(None) }),
+        #[cfg(feature = "results")]
         recipe().tap(|_| panic!("a bug")),
         recipe().watch("watcher", 1, Calls(|_: &Results| panic!("a bug"))),
     ] {

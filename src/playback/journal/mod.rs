@@ -7,7 +7,7 @@
 //! | `rig` | the new rig file, or empty for none |
 //! | `losses` | a JSON object: the counts of dropped, unpaired and failed frames so far |
 
-#[cfg(any(test, feature = "results"))]
+#[cfg(feature = "results")]
 pub(crate) mod noting;
 
 use std::collections::VecDeque;
@@ -97,7 +97,7 @@ fn apply(change: &Change, config: &mut Config) -> Result<()> {
     Ok(())
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "results"))]
 mod tests {
     use std::sync::{Arc, Mutex};
 
