@@ -17,7 +17,7 @@ pub(super) const QUARTER_CHANNELS: usize = 32;
 /// The match is also tried 1, 2 and 4 px to each side of an estimate.
 const PROBES_PX: [i32; 6] = [-4, -2, -1, 1, 2, 4];
 pub(super) const PROBES: usize = PROBES_PX.len();
-/// The halves that the probes lie between.
+/// The halves that the probes lie between. A reach of N px each way spans N halves, with one more at each end.
 const PROBED_CELLS: usize = PROBES_PX[PROBES - 1] as usize + 2;
 
 pub(super) fn define(launch: &mut Launch) {

@@ -177,6 +177,7 @@ fn finished(sum: i32, shift: u8, skip: i8, least: i32) -> i8 {
 #[inline(always)]
 fn make_unit(cell: &mut [i8]) {
     let squares: i32 = cell.iter().map(|value| i32::from(*value).pow(2)).sum();
+    // A double's root, cut off, is the integer one, and takes less time.
     let gain = (UNIT << 16) / f64::from((squares + ONE * ONE) << 8).sqrt() as i32;
     cell.iter_mut().for_each(|value| *value = shifted(i32::from(*value) * gain, 12) as i8);
 }
